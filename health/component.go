@@ -1,0 +1,106 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/redact"
+)
+
+const (
+	timeLimit = 800 * time.Millisecond // Kubernetes waits 1 s
+	cacheTime = 5 * time.Second
+)
+
+// A component is one check or service.
+type component struct {
+	name     string
+	check    func(context.Context) error
+	critical bool
+	service  bool
+	log      *zap.Logger
+
+	latest *run // guarded by the Monitor's lock
+}
+
+// A run is one call of a check, shared by all who ask meanwhile.
+type run struct {
+	settled  chan struct{} // closed once status and at are set
+	status   status
+	at       time.Time
+	returned atomic.Bool
+}
+
+// current returns the run whose result stands, starting one if that is due.
+// A check that overran is not called again until it has returned, so one that
+// hangs costs a single goroutine.
+func (c *component) current(ctx context.Context) *run {
+	previous := up
+	if last := c.latest; last != nil {
+		select {
+		case <-last.settled:
+		default:
+			return last
+		}
+		if !last.returned.Load() || time.Since(last.at) < cacheTime {
+			return last
+		}
+		previous = last.status
+	}
+	c.latest = &run{settled: make(chan struct{})}
+	go c.perform(ctx, c.latest, previous)
+	return c.latest
+}
+
+// perform calls the check on the Monitor's context, not on an asker's, so that
+// an asker who leaves fails nobody else.
+func (c *component) perform(monitor context.Context, r *run, previous status) {
+	var once sync.Once
+	settle := func(err error) {
+		once.Do(func() {
+			r.status, r.at = up, time.Now()
+			if err != nil {
+				r.status = down
+			}
+			if r.status != previous && monitor.Err() == nil {
+				c.logChange(err)
+			}
+			close(r.settled)
+		})
+	}
+	overrun := time.AfterFunc(timeLimit, func() { settle(fmt.Errorf("no answer within %v", timeLimit)) })
+	ctx, cancel := context.WithTimeout(monitor, timeLimit)
+
+	err := errors.New("the check ended its goroutine")
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case error:
+			err = fmt.Errorf("panic: %w", cause)
+		default:
+			err = fmt.Errorf("panic: %v", cause)
+		}
+		cancel()
+		overrun.Stop()
+		r.returned.Store(true)
+		settle(err)
+	}()
+	// Read here, under recover: the methods of an error that is a nil pointer panic.
+	if err = c.check(ctx); err != nil {
+		err = errors.New(redact.Error(err))
+	}
+}
+
+func (c *component) logChange(err error) {
+	if err == nil {
+		c.log.Info("health: component is up again")
+		return
+	}
+	c.log.Warn("health: component is down", zap.String("error", redact.Error(err)))
+}

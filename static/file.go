@@ -1,0 +1,137 @@
+package static
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is how many symbolic links one name may pass through.
+const maxLinks = 8
+
+// ServeFile answers with the file name of fsys, by the rules of this package.
+// The name may come straight from a request. If it is missing or refused,
+// ServeFile writes nothing and returns an error that matches [fs.ErrNotExist].
+// It also returns an error if the reply was cut short.
+//
+// The files of fsys must implement [io.Seeker]. Links are checked before the
+// file is opened, so for a folder in which others can make links meanwhile,
+// pass [os.Root.FS] rather than [os.DirFS].
+func ServeFile(w http.ResponseWriter, r *http.Request, fsys fs.FS, name string) error {
+	f, err := find(func(name string) (fs.File, error) { return openInside(fsys, name) }, name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.send(w, r)
+}
+
+// A file is open and fit to serve.
+type file struct {
+	io.ReadSeekCloser
+	name    string // as asked for, which a link's target may not be
+	info    fs.FileInfo
+	isIndex bool // it stands for its folder
+}
+
+type opener func(name string) (fs.File, error)
+
+// find opens the file that name stands for.
+func find(open opener, name string) (file, error) {
+	name, wantsFolder := strings.CutSuffix(strings.TrimPrefix(name, "/"), "/")
+	if name != "" && !servable(name) || name == "" && wantsFolder {
+		return file{}, fs.ErrNotExist
+	}
+	if name != "" && !wantsFolder {
+		if f, err := openRegular(open, name); !errors.Is(err, errFolder) {
+			return f, err
+		}
+	}
+	f, err := openRegular(open, path.Join(name, "index.html"))
+	f.isIndex = true
+	return f, err
+}
+
+// servable refuses Go sources because a folder of assets is often a Go package
+// too: one that embeds them, or this one, when ./static is zero's own.
+func servable(name string) bool {
+	// Windows reads a backslash as a separator, and drops trailing dots and spaces.
+	return fs.ValidPath(name) && !strings.ContainsAny(name, "\\\x00") &&
+		name[0] != '.' && !strings.Contains(name, "/.") &&
+		!strings.EqualFold(path.Ext(strings.TrimRight(name, ". ")), ".go")
+}
+
+var errFolder = fmt.Errorf("is a folder: %w", fs.ErrNotExist)
+
+func openRegular(open opener, name string) (file, error) {
+	f, err := open(name)
+	if err != nil {
+		return file{}, missingOr(err)
+	}
+	info, err := f.Stat()
+	content, seeks := f.(io.ReadSeekCloser)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		err = errFolder
+	case !info.Mode().IsRegular():
+		err = fs.ErrNotExist
+	case !seeks:
+		err = errors.New("static: the file system's files do not implement io.Seeker")
+	default:
+		return file{ReadSeekCloser: content, name: name, info: info}, nil
+	}
+	f.Close()
+	return file{}, err
+}
+
+// missingOr turns every error that a name can cause into fs.ErrNotExist, and
+// keeps those of the system, such as a lack of descriptors.
+func missingOr(err error) error {
+	causedByName := []error{
+		fs.ErrNotExist, fs.ErrPermission, fs.ErrInvalid,
+		syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.ENXIO,
+	}
+	if slices.ContainsFunc(causedByName, func(target error) bool { return errors.Is(err, target) }) {
+		return fs.ErrNotExist
+	}
+	return fmt.Errorf("static: %w", err)
+}
+
+// openInside follows links itself, since os.DirFS would follow them out of its
+// folder. It opens nothing but files and folders, since a FIFO would block.
+func openInside(fsys fs.FS, name string) (fs.File, error) {
+	resolved, links := ".", 0
+	for name != "" {
+		var part string
+		part, name, _ = strings.Cut(name, "/")
+		next := path.Join(resolved, part)
+		if !fs.ValidPath(next) {
+			return nil, fs.ErrNotExist
+		}
+		info, err := fs.Lstat(fsys, next)
+		if err != nil {
+			return nil, err
+		}
+		if info.IsDir() || info.Mode().IsRegular() {
+			resolved = next
+			continue
+		}
+		if links++; info.Mode().Type() != fs.ModeSymlink || links > maxLinks {
+			return nil, fs.ErrNotExist
+		}
+		target, err := fs.ReadLink(fsys, next)
+		if err != nil || path.IsAbs(target) {
+			return nil, cmp.Or(err, fs.ErrNotExist)
+		}
+		name = target + "/" + name
+	}
+	return fsys.Open(resolved)
+}
