@@ -1,0 +1,60 @@
+package middleware
+
+import (
+	"context"
+	"net/http"
+)
+
+// A Caller is whoever an authenticated request came from.
+type Caller struct {
+	// Name is the Basic user, a token's sub (or else client_id) claim, or an
+	// API key's place in its list: "key-1", "key-2" and so on.
+	Name string
+	// Claims holds a token's claims, and is nil in the other modes. Numbers
+	// are json.Number values, so that a 64-bit ID keeps every digit.
+	Claims map[string]any
+}
+
+type callerKey struct{}
+
+// CallerFrom returns the caller that Basic, APIKey or JWT admitted. The result
+// is a copy: changing it affects no role check and no other request.
+func CallerFrom(ctx context.Context) (Caller, bool) {
+	shared := sharedCaller(ctx)
+	if shared == nil {
+		return Caller{}, false
+	}
+	caller := Caller{Name: shared.Name}
+	if shared.Claims != nil {
+		caller.Claims = cloneJSON(shared.Claims).(map[string]any)
+	}
+	return caller, true
+}
+
+// sharedCaller returns nil, or a Caller that other requests may be reading.
+func sharedCaller(ctx context.Context) *Caller {
+	caller, _ := ctx.Value(callerKey{}).(*Caller)
+	return caller
+}
+
+func withCaller(r *http.Request, caller *Caller) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
+}
+
+func cloneJSON(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		clone := make(map[string]any, len(value))
+		for name, member := range value {
+			clone[name] = cloneJSON(member)
+		}
+		return clone
+	case []any:
+		clone := make([]any, len(value))
+		for i, item := range value {
+			clone[i] = cloneJSON(item)
+		}
+		return clone
+	}
+	return value
+}

@@ -1,0 +1,120 @@
+package middleware
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/window"
+)
+
+// ipv6SiteBits is the least that one subscriber is given, and so can move about in.
+const ipv6SiteBits = 64
+
+// RateLimitConfig says how many requests each client may make.
+type RateLimitConfig struct {
+	// Max requests are admitted in each Window, which begins at a client's
+	// first request. Both are required.
+	Max    int
+	Window time.Duration
+	// Header, if set, names the header that tells clients apart. Without it a
+	// client is its IPv4 address or IPv6 /64. Clients can invent values, so use
+	// a header that a gateway sets or authentication checks.
+	Header string
+	// TrustedProxies lists the networks whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix
+	// Store, if set, gives all replicas one quota: an open *redisstore.Store.
+	// Name, which is then required, keeps this limit apart from others in it.
+	Store window.Store
+	Name  string
+}
+
+// RateLimit answers 429, with Retry-After, to a client past its limit. It takes
+// at most 6 MiB however many clients there are: past about 200,000 in one
+// window, it forgets those with the fewest requests.
+func RateLimit(config RateLimitConfig) (Func, error) {
+	switch {
+	case config.Max < 1:
+		return nil, invalid("Max", "must be 1 or more")
+	case config.Window < time.Millisecond:
+		return nil, invalid("Window", "must be a millisecond or more")
+	case config.Header != "" && !httpguts.ValidHeaderFieldName(config.Header):
+		return nil, invalid("Header", "must name one header")
+	case slices.ContainsFunc(config.TrustedProxies, func(network netip.Prefix) bool { return network.Bits() < 1 }):
+		return nil, invalid("TrustedProxies", "must not cover every address: any client could then choose its own")
+	case config.Store != nil && config.Name == "":
+		return nil, invalid("Name", "must be set when Store is")
+	}
+	config.Header = http.CanonicalHeaderKey(config.Header)
+	config.TrustedProxies = slices.Clone(config.TrustedProxies)
+	limiter := window.New(config.Name, config.Max, config.Window, config.Store)
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			ctx := r.Context()
+			if config.Store != nil {
+				ctx = context.WithoutCancel(ctx) // or hanging up early would dodge the shared count
+			}
+			if ok, left := limiter.Take(ctx, config.client(r)); !ok {
+				errorreply.SetRetryAfter(w, left)
+				errorreply.Write(w, http.StatusTooManyRequests, "")
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}, nil
+}
+
+// client returns r's key. Its first byte gives its kind, so that no header can
+// spend an address's quota.
+func (c *RateLimitConfig) client(r *http.Request) string {
+	if c.Header != "" {
+		if value := strings.TrimSpace(r.Header.Get(c.Header)); value != "" {
+			return "h" + value
+		}
+	}
+	address := c.clientAddress(r)
+	if address.Is6() {
+		address = netip.PrefixFrom(address, ipv6SiteBits).Masked().Addr()
+	}
+	bytes := address.As16()
+	return "a" + string(bytes[:])
+}
+
+// clientAddress follows X-Forwarded-For back from the peer for as long as
+// trusted proxies wrote it. Anything further left is the client's own say.
+func (c *RateLimitConfig) clientAddress(r *http.Request) netip.Addr {
+	address := parseAddress(r.RemoteAddr)
+	if !c.trusts(address) {
+		return address
+	}
+	for hops := strings.Join(r.Header["X-Forwarded-For"], ","); hops != "" && c.trusts(address); {
+		comma := strings.LastIndexByte(hops, ',')
+		hop := parseAddress(strings.TrimSpace(hops[comma+1:]))
+		if !hop.IsValid() {
+			break
+		}
+		address, hops = hop, hops[:max(comma, 0)]
+	}
+	return address
+}
+
+func (c *RateLimitConfig) trusts(address netip.Addr) bool {
+	return slices.ContainsFunc(c.TrustedProxies, func(network netip.Prefix) bool { return network.Contains(address) })
+}
+
+// parseAddress takes an address with or without a port. For anything else it
+// returns the zero Addr.
+func parseAddress(text string) netip.Addr {
+	withPort, err := netip.ParseAddrPort(text)
+	address := withPort.Addr()
+	if err != nil {
+		address, _ = netip.ParseAddr(strings.Trim(text, "[]"))
+	}
+	return address.Unmap().WithZone("")
+}

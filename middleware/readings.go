@@ -1,0 +1,115 @@
+package middleware
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+)
+
+// methodReadings appends each method that a handler might take r to have.
+// route may be nil.
+func methodReadings(readings []string, r *http.Request, route *chi.Context) []string {
+	spellings := [...]string{r.Method, ""}
+	if route != nil {
+		spellings[1] = route.RouteMethod
+	}
+	for _, method := range spellings {
+		for _, reading := range [...]string{method, strings.ToUpper(method)} {
+			if reading == http.MethodHead {
+				reading = http.MethodGet
+			}
+			readings = appendNew(readings, reading)
+		}
+	}
+	return readings
+}
+
+// pathReadings appends each path that a handler might take r to have: as sent,
+// as decoded, as middleware told the router to see it, and each of those
+// cleaned. route may be nil.
+func pathReadings(readings []string, r *http.Request, route *chi.Context) []string {
+	spellings := append(make([]string, 0, 6), r.URL.Path, r.URL.RawPath)
+	if r.URL.Path == "" {
+		spellings[0] = "/"
+	}
+	if route != nil && route.RoutePath != "" {
+		for _, routed := range routedPaths(route) {
+			decoded, _ := url.PathUnescape(routed) // empty if routed is decoded already, and holds a "%"
+			spellings = append(spellings, routed, decoded)
+		}
+	}
+	for _, name := range spellings {
+		if name == "" {
+			continue
+		}
+		readings = appendNew(readings, name)
+		name = strings.ReplaceAll(name, `\`, "/") // as Windows reads it
+		if !strings.HasPrefix(name, "/") {
+			name = "/" + name
+		}
+		if !climbs(name) { // cleaning would hide the climb
+			name = path.Clean(name)
+		}
+		readings = appendNew(readings, name)
+	}
+	return readings
+}
+
+func climbs(name string) bool {
+	return strings.Contains(name, "/../") || strings.HasSuffix(name, "/..")
+}
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// routedPaths rebuilds the whole path that chi is routing by. RoutePath alone
+// will not do: below a mount, it is only the part that is left.
+func routedPaths(route *chi.Context) []string {
+	var matched, pattern string
+	values := route.URLParams.Values
+	for _, pattern = range route.RoutePatterns {
+		var part string
+		part, values = fillPattern(pattern, values)
+		matched = strings.TrimSuffix(matched, "/") + part
+	}
+	// A mount empties its wildcard, and leaves what that matched in RoutePath.
+	if pattern != "" && (!strings.HasSuffix(pattern, "/*") || !strings.HasSuffix(matched, "/")) {
+		return []string{matched}
+	}
+	below := strings.TrimSuffix(matched, "/") + route.RoutePath
+	if route.RoutePath != "/" && strings.HasSuffix(matched, route.RoutePath) {
+		return []string{matched, below} // perhaps no mount, but a wildcard route that matched a folder
+	}
+	return []string{below}
+}
+
+// fillPattern puts values in the places of a chi pattern's parameters, and
+// returns those left over.
+func fillPattern(pattern string, values []string) (filled string, rest []string) {
+	var text strings.Builder
+	depth := 0 // a parameter's regular expression may have braces of its own
+	for _, c := range pattern {
+		switch {
+		case depth == 0 && (c == '{' || c == '*') && len(values) > 0:
+			text.WriteString(values[0])
+			values = values[1:]
+		case depth == 0:
+			text.WriteRune(c)
+		}
+		switch c {
+		case '{':
+			depth++
+		case '}':
+			depth--
+		}
+	}
+	return text.String(), values
+}
