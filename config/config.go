@@ -50,10 +50,11 @@ func Load(dir string) (*Config, error) {
 }
 
 func load(dir string, process layer) (*Config, error) {
+	dir = cmp.Or(dir, ".")
 	var files []File
 	read := func(name string, below layer) (layer, error) {
 		// Not filepath.Join, so that messages spell dir as the caller did.
-		path := strings.TrimSuffix(cmp.Or(dir, "."), "/") + "/" + name
+		path := strings.TrimSuffix(dir, "/") + "/" + name
 		values, err := readFile(path, process, below)
 		missing := errors.Is(err, fs.ErrNotExist)
 		files = append(files, File{Path: path, Found: !missing})
@@ -72,13 +73,31 @@ func load(dir string, process layer) (*Config, error) {
 		if !environmentName.MatchString(env) {
 			return nil, errors.New("config: APP_ENV names a file, so it must be at most 64 letters, digits, dots, dashes and underscores")
 		}
-		if overlay, err = read("."+env+".env", base); err != nil {
+		name := "." + env + ".env"
+		if overlay, err = read(name, base); err != nil {
 			return nil, err
+		}
+		if overlay == nil {
+			if err := checkLetterCase(dir, name); err != nil {
+				return nil, err
+			}
 		}
 	}
 	config := merge(base, overlay, process)
 	config.files = files
 	return config, nil
+}
+
+// checkLetterCase refuses a missing overlay that macOS and Windows would have
+// found, since the app would start here without the settings it has there.
+func checkLetterCase(dir, missing string) error {
+	entries, _ := os.ReadDir(dir) // the folder may be missing too
+	for _, entry := range entries {
+		if name := entry.Name(); name != missing && strings.EqualFold(name, missing) {
+			return fmt.Errorf("config: APP_ENV differs in letter case from the file %s in %s", name, dir)
+		}
+	}
+	return nil
 }
 
 // FromMap returns a Config of a copy of values alone: it reads neither files

@@ -33,7 +33,8 @@ type client struct {
 	abandon context.CancelFunc // fails the export in flight, and all later ones
 
 	mu       sync.Mutex
-	lost     int // spans, since loggedAt
+	lost     int    // spans, since loggedAt
+	cause    string // of the latest loss
 	loggedAt time.Time
 }
 
@@ -64,6 +65,11 @@ func (c *client) Start(context.Context) error { return nil }
 func (c *client) Stop(context.Context) error {
 	c.abandon()
 	c.http.CloseIdleConnections()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lost > 0 {
+		c.logLosses()
+	}
 	return nil
 }
 
@@ -76,9 +82,9 @@ func (c *client) UploadTraces(ctx context.Context, batch []*tracepb.ResourceSpan
 
 	reply, err := c.deliver(ctx, batch)
 	if err != nil {
-		c.logLoss(countSpans(batch), redact.Error(err))
+		c.recordLoss(countSpans(batch), redact.Error(err))
 	} else if rejected := rejectedSpans(reply); rejected > 0 {
-		c.logLoss(rejected, "the collector rejected part of a batch")
+		c.recordLoss(rejected, "the collector rejected part of a batch")
 	}
 	return nil
 }
@@ -133,15 +139,18 @@ func (c *client) post(ctx context.Context, body []byte) (reply []byte, retryIn t
 	return nil, retryIn, fmt.Errorf("the collector answered %d", response.StatusCode)
 }
 
-// logLoss writes at most one line a minute, which counts the spans lost since
+// recordLoss logs at most one line a minute, which counts the spans lost since
 // the last.
-func (c *client) logLoss(spans int, cause string) {
+func (c *client) recordLoss(spans int, cause string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lost += spans
-	if time.Since(c.loggedAt) < logInterval {
-		return
+	c.lost, c.cause = c.lost+spans, cause
+	if time.Since(c.loggedAt) >= logInterval {
+		c.logLosses()
 	}
-	c.log.Warn("trace export failed", zap.String("collector", redact.URL(c.to.url)), zap.Int("spans_lost", c.lost), zap.String("error", cause))
+}
+
+func (c *client) logLosses() {
+	c.log.Warn("trace export failed", zap.String("collector", redact.URL(c.to.url)), zap.Int("spans_lost", c.lost), zap.String("error", c.cause))
 	c.lost, c.loggedAt = 0, time.Now()
 }

@@ -1,0 +1,270 @@
+package tracing_test
+
+import (
+	"compress/gzip"
+	"context"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/zero/zero/internal/tracing"
+)
+
+const (
+	otlp     = "OTEL_EXPORTER_OTLP_"
+	endpoint = otlp + "ENDPOINT"
+	marker   = "s3cr3t"
+)
+
+func TestMain(m *testing.M) {
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { panic(fmt.Errorf("would go to stderr: %w", err)) }))
+	goleak.VerifyTestMain(m)
+}
+
+type keys map[string]string
+
+func (k keys) get(key string) string { return k[key] }
+
+func start(t *testing.T, k keys) (*sdktrace.TracerProvider, *observer.ObservedLogs) {
+	t.Helper()
+	core, logs := observer.New(zap.DebugLevel)
+	provider, err := tracing.New(k.get, "shop", "1.2", zap.New(core))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return provider, logs
+}
+
+// export makes a span of each name, shuts down, and returns what was logged.
+func export(t *testing.T, k keys, names ...string) []observer.LoggedEntry {
+	t.Helper()
+	provider, logs := start(t, k)
+	for _, name := range names {
+		_, span := provider.Tracer("test").Start(t.Context(), name, trace.WithAttributes(attribute.StringSlice("names", []string{name})))
+		span.End()
+	}
+	if err := provider.Shutdown(context.Background()); err != nil {
+		t.Error(err)
+	}
+	return logs.All()
+}
+
+func listen(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+type batch struct {
+	*http.Request
+	resource keys
+	spans    []*tracepb.Span
+}
+
+type collector chan batch
+
+func (c collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var body io.Reader = r.Body
+	if r.Header.Get("Content-Encoding") == "gzip" {
+		body, _ = gzip.NewReader(body)
+	}
+	var data tracepb.TracesData
+	if raw, err := io.ReadAll(body); err != nil || proto.Unmarshal(raw, &data) != nil {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	got := batch{r, keys{}, data.ResourceSpans[0].ScopeSpans[0].Spans}
+	for _, pair := range data.ResourceSpans[0].Resource.Attributes {
+		got.resource[pair.Key] = pair.Value.GetStringValue()
+	}
+	c <- got
+}
+
+func (c collector) only(t *testing.T) batch {
+	t.Helper()
+	if len(c) != 1 {
+		t.Fatalf("%d batches arrived", len(c))
+	}
+	return <-c
+}
+
+func newCollector(t *testing.T) (collector, string) {
+	c := make(collector, 16)
+	return c, listen(t, c.ServeHTTP)
+}
+
+func TestExportIsOffUnlessAnEndpointIsNamed(t *testing.T) {
+	_, url := newCollector(t)
+	for _, k := range []keys{{}, {otlp + "PROTOCOL": "grpc"}, {endpoint: url, "OTEL_SDK_DISABLED": "TRUE"}, {endpoint: url, "OTEL_TRACES_EXPORTER": "none"}} {
+		if provider, _ := start(t, k); provider != nil {
+			t.Errorf("%v gave a provider", k)
+		}
+	}
+}
+
+func TestShutdownSendsQueuedSpansUnderTheAppsName(t *testing.T) {
+	c, url := newCollector(t)
+	logs := export(t, keys{endpoint: url}, "one", "two")
+	got := c.only(t)
+	if got.URL.Path != "/v1/traces" || got.Header.Get("Content-Type") != "application/x-protobuf" || len(got.spans) != 2 ||
+		got.spans[1].Name != "two" || got.resource["service.name"] != "shop" || got.resource["service.version"] != "1.2" || len(logs) != 0 {
+		t.Errorf("%s %v %v %v; logged %v", got.URL, got.Header, got.resource, got.spans, logs)
+	}
+	if _, set := otel.GetTracerProvider().(*sdktrace.TracerProvider); set {
+		t.Error("the global provider was set")
+	}
+}
+
+func TestKeysShapeTheExport(t *testing.T) {
+	c, url := newCollector(t)
+	export(t, keys{
+		endpoint: url + "/general", otlp + "TRACES_ENDPOINT": url + "/exact",
+		otlp + "HEADERS": "authorization=Basic%20a+b==, x-team = web", otlp + "TRACES_COMPRESSION": "gzip",
+		"OTEL_SERVICE_NAME": "till", "OTEL_RESOURCE_ATTRIBUTES": "service.name=loses,service.version=9,zone=a%2Cb",
+		"OTEL_ATTRIBUTE_COUNT_LIMIT": "0",
+	}, "one")
+	got := c.only(t)
+	have := fmt.Sprintln(got.URL, got.Header["Authorization"], got.Header["X-Team"], got.Header["Content-Encoding"],
+		got.resource["service.name"], got.resource["service.version"], got.resource["zone"], got.spans[0].DroppedAttributesCount)
+	if want := "/exact [Basic a+b==] [web] [gzip] till 9 a,b 1\n"; have != want {
+		t.Errorf("got %q, want %q", have, want)
+	}
+}
+
+func TestBatchesGoOutAtTheirSize(t *testing.T) {
+	c, url := newCollector(t)
+	export(t, keys{endpoint: url + "/base/", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2"}, "1", "2", "3", "4", "5")
+	if len(c) != 3 || (<-c).URL.Path != "/base/v1/traces" {
+		t.Errorf("want 3 batches at /base/v1/traces")
+	}
+}
+
+func TestSamplers(t *testing.T) {
+	_, url := newCollector(t)
+	sampledParent := trace.ContextWithRemoteSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{
+		TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled,
+	}))
+	for name, want := range map[string][2]bool{ // without a parent, and with a sampled one
+		"": {true, true}, "always_on": {true, true}, "always_off": {false, false}, "traceidratio": {false, false},
+		"parentbased_always_off": {false, true}, "parentbased_traceidratio": {false, true},
+	} {
+		provider, _ := start(t, keys{endpoint: url, "OTEL_TRACES_SAMPLER": name, "OTEL_TRACES_SAMPLER_ARG": "0"})
+		_, root := provider.Tracer("").Start(t.Context(), "root")
+		_, child := provider.Tracer("").Start(sampledParent, "child")
+		if got := [2]bool{root.IsRecording(), child.IsRecording()}; got != want {
+			t.Errorf("%q: got %v, want %v", name, got, want)
+		}
+		_ = provider.Shutdown(t.Context())
+	}
+}
+
+func TestABadValueNamesItsKeyAndIsNotQuoted(t *testing.T) {
+	_, url := newCollector(t)
+	bad := keys{endpoint: marker + ":4318", otlp + "TRACES_HEADERS": "a=" + marker + "%0A", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "4096"}
+	for _, key := range []string{
+		otlp + "TRACES_ENDPOINT", otlp + "HEADERS", otlp + "TIMEOUT", otlp + "COMPRESSION", otlp + "PROTOCOL", otlp + "CERTIFICATE",
+		otlp + "CLIENT_KEY", "OTEL_SDK_DISABLED", "OTEL_TRACES_EXPORTER", "OTEL_RESOURCE_ATTRIBUTES", "OTEL_TRACES_SAMPLER",
+		"OTEL_TRACES_SAMPLER_ARG", "OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_BSP_SCHEDULE_DELAY", "OTEL_BSP_EXPORT_TIMEOUT",
+	} {
+		bad[key] = marker
+	}
+	for key, value := range bad {
+		k := keys{endpoint: url, "OTEL_TRACES_SAMPLER": "traceidratio"}
+		maps.Copy(k, keys{key: value})
+		provider, err := tracing.New(k.get, "shop", "1.2", zap.NewNop())
+		if provider != nil || err == nil || !strings.Contains(err.Error(), key+" ") || strings.Contains(err.Error(), marker) {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
+
+func TestANamedCertificateIsTrusted(t *testing.T) {
+	c := make(collector, 1)
+	server := httptest.NewTLSServer(c)
+	defer server.Close()
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	export(t, keys{endpoint: server.URL, otlp + "CERTIFICATE": path}, "one")
+	c.only(t)
+}
+
+func TestTextThatIsNotUTF8CostsNoSpan(t *testing.T) {
+	c, url := newCollector(t)
+	export(t, keys{endpoint: url}, "GET /\xff", "fine")
+	if got := c.only(t).spans; len(got) != 2 || got[0].Name != "GET /\uFFFD" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestABusyCollectorIsTriedAgain(t *testing.T) {
+	c := make(collector, 1)
+	var calls atomic.Int32
+	export(t, keys{endpoint: listen(t, func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1) == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		c.ServeHTTP(w, r)
+	})}, "one")
+	c.only(t)
+}
+
+func TestLossesAreLoggedSparinglyAndWithoutSecrets(t *testing.T) {
+	elsewhere := listen(t, func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") })
+	for cause, handler := range map[string]http.HandlerFunc{
+		"answered 401": func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.Header.Get("Key"), 401) },
+		"answered 307": http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP,
+		"rejected":     func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte{0x0a, 2, 0x08, 1}) },
+		// Holds the export until the shutdown gives up on it.
+		"context canceled": func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		},
+	} {
+		logs := export(t, keys{
+			endpoint: listen(t, handler) + "/" + marker + "?k=" + marker, otlp + "HEADERS": "key=" + marker,
+			otlp + "TIMEOUT": "0", "OTEL_BSP_EXPORT_TIMEOUT": "0", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "1",
+		}, "1", "2", "3", "4", "5")
+		// The first loss at once, and the other four in one line at shutdown.
+		if text := fmt.Sprint(logs); len(logs) != 2 || logs[1].ContextMap()["spans_lost"] != int64(4) ||
+			!strings.Contains(text, cause) || strings.Contains(text, marker) {
+			t.Errorf("%s: logged %s", cause, text)
+		}
+	}
+}
+
+func TestAFullQueueBlocksNoSpan(t *testing.T) {
+	release := make(chan struct{})
+	provider, _ := start(t, keys{
+		endpoint: listen(t, func(http.ResponseWriter, *http.Request) { <-release }), "OTEL_BSP_MAX_QUEUE_SIZE": "2",
+		otlp + "TIMEOUT": "0", "OTEL_BSP_EXPORT_TIMEOUT": "0",
+	})
+	for range 1000 { // would never end if End waited for the collector
+		_, span := provider.Tracer("").Start(t.Context(), "one")
+		span.End()
+	}
+	close(release)
+	if err := provider.Shutdown(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
