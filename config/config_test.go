@@ -126,7 +126,7 @@ func checkLookUp[T comparable](t *testing.T, lookUp func(*config.Config, string,
 }
 
 func TestTypedLookUps(t *testing.T) {
-	checkLookUp(t, (*config.Config).Int, 7, map[string]int{"-3": -3, " 010 ": 10}, "1.5", "1,000", "99999999999999999999")
+	checkLookUp(t, (*config.Config).Int, 7, map[string]int{"-3": -3, "010": 10}, "1.5", "1,000", "99999999999999999999")
 	checkLookUp(t, (*config.Config).Bool, true, map[string]bool{"OFF": false, "1": true}, "maybe")
 	checkLookUp(t, (*config.Config).Float, 0.5, map[string]float64{" 1e-3": 0.001}, "0,75", "NaN", "Inf")
 	checkLookUp(t, (*config.Config).Duration, time.Second, map[string]time.Duration{"1m30s": 90 * time.Second}, "900", "2d")

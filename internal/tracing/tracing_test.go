@@ -232,7 +232,9 @@ func TestABusyCollectorIsTriedAgain(t *testing.T) {
 func TestLossesAreLoggedSparinglyAndWithoutSecrets(t *testing.T) {
 	elsewhere := listen(t, func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") })
 	for cause, handler := range map[string]http.HandlerFunc{
-		"answered 401": func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.Header.Get("Key"), 401) },
+		"answered 401": func(w http.ResponseWriter, r *http.Request) {
+			http.Error(w, r.Header.Get("Key"), http.StatusUnauthorized)
+		},
 		"answered 307": http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP,
 		"rejected":     func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte{0x0a, 2, 0x08, 1}) },
 		// Holds the export until the shutdown gives up on it.
