@@ -1,0 +1,211 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zero/zero/internal/buffer"
+)
+
+var errHTTP2 = errors.New("the server chose HTTP/2")
+
+// A conn is an HTTP/1.1 connection that one request at a time owns.
+type conn struct {
+	socket
+	stream         io.ReadWriter // the socket, or TLS over it
+	reader         *bufio.Reader
+	tls            *tls.ConnectionState
+	born, lastUsed time.Time
+}
+
+func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
+	now := time.Now()
+	deadline := now.Add(r.Timeout)
+	c := t.pool.take(now)
+	for {
+		reused := c != nil
+		if !reused {
+			var err error
+			if c, err = t.connect(r.Context, deadline); err != nil {
+				return nil, marked{explain(r.Context, err), ErrUnsent}
+			}
+		}
+		c.begin(r.Context, now, deadline)
+		if r.Watched {
+			c.watch()
+		}
+		response, err := c.roundTrip(r)
+		if err == nil {
+			t.lend(c, r, response)
+			return response, nil
+		}
+		c.discard()
+		err = explain(r.Context, err)
+		// The server may have closed the idle connection just as the request left.
+		closedUnderUs := reused && !c.received && r.Context.Err() == nil && !errors.Is(err, ErrTimeout)
+		switch {
+		case closedUnderUs && (r.Safe() || !c.sent):
+			c = nil
+		case !c.sent:
+			return nil, marked{err, ErrUnsent}
+		default:
+			return nil, err
+		}
+	}
+}
+
+func (t *Transport) connect(ctx context.Context, deadline time.Time) (*conn, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	origin := t.options.Origin
+	tcp, err := t.options.dial(ctx, net.JoinHostPort(origin.Hostname(), Port(origin)))
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	c := &conn{born: now, lastUsed: now}
+	c.stream = &c.socket
+	if err = c.open(tcp); err == nil && origin.Scheme == "https" {
+		err = c.handshake(ctx, t.options.TLS(), origin.Hostname())
+	}
+	if err != nil {
+		_ = tcp.Close()
+		return nil, err
+	}
+	c.reader = bufio.NewReader(c.stream)
+	return c, nil
+}
+
+func (c *conn) handshake(ctx context.Context, config *tls.Config, serverName string) error {
+	if config = config.Clone(); config == nil {
+		config = new(tls.Config)
+	}
+	config.ServerName = serverName
+	config.NextProtos = []string{"h2", "http/1.1"}
+	secure := tls.Client(&c.socket, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		return err
+	}
+	c.stream, c.tls = secure, new(secure.ConnectionState())
+	if c.tls.NegotiatedProtocol == "h2" {
+		return errHTTP2
+	}
+	return nil
+}
+
+func (c *conn) roundTrip(r *Request) (*http.Response, error) {
+	text := buffer.Get()
+	text.Bytes = r.appendTo(text.Bytes)
+	_, writeErr := c.stream.Write(text.Bytes)
+	text.Release()
+	if writeErr != nil && !c.sent {
+		return nil, writeErr
+	}
+
+	// A write that failed midway may have been cut off by an early reply, so read on.
+	var head *http.Request
+	if r.Method == http.MethodHead {
+		head = &http.Request{Method: http.MethodHead}
+	}
+	c.allowance = maxHeaderBytes
+	for {
+		response, err := http.ReadResponse(c.reader, head)
+		switch {
+		case err != nil:
+			return nil, err
+		case response.StatusCode == http.StatusSwitchingProtocols:
+			return nil, errors.New("the server switched protocols unasked")
+		case response.StatusCode/100 != 1:
+			c.allowance = math.MaxInt64
+			response.TLS = c.tls
+			response.Close = response.Close || writeErr != nil
+			return response, nil
+		}
+	}
+}
+
+// quiet reports whether the connection is open and has nothing to say. Bytes
+// that nobody asked for would pass for the next caller's reply.
+func (c *conn) quiet() bool {
+	c.polling = true
+	_, err := c.reader.Peek(1)
+	c.polling = false
+	return err == errWouldBlock //nolint:errorlint // never wrapped, and this is the hot path
+}
+
+func (c *conn) discard() {
+	c.end()
+	_ = c.Close()
+}
+
+// lend hands the connection to the reply's body, which returns it to the pool.
+func (t *Transport) lend(c *conn, r *Request, response *http.Response) {
+	if response.Body == http.NoBody {
+		t.pool.put(c, !response.Close)
+		return
+	}
+	if r.Streamed {
+		c.pace(r.Timeout)
+	}
+	response.Body = &directBody{pool: &t.pool, conn: c, source: response.Body, reusable: !response.Close}
+}
+
+type directBody struct {
+	pool     *pool
+	conn     *conn
+	source   io.Reader
+	reusable bool
+
+	mu  sync.Mutex // held through a Read
+	err error
+	// settled decides, between a Read and a Close beside it, who disposes of conn.
+	settled atomic.Bool
+}
+
+func (b *directBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.err != nil {
+		return 0, b.err
+	}
+	n, err := b.source.Read(p)
+	if err != nil {
+		if err != io.EOF {
+			err = explain(b.conn.ctx, err)
+		}
+		b.finish(err, err == io.EOF)
+	}
+	return n, err
+}
+
+func (b *directBody) Close() error {
+	if !b.mu.TryLock() {
+		if b.settled.CompareAndSwap(false, true) {
+			_ = b.conn.Close() // wakes the Read
+		}
+		b.mu.Lock()
+	}
+	defer b.mu.Unlock()
+	if b.err == nil {
+		// If the rest has already arrived, reading it saves the connection.
+		b.conn.polling = true
+		_, err := io.CopyN(io.Discard, b.source, maxDrain)
+		b.conn.polling = false
+		b.finish(errBodyClosed, err == io.EOF)
+	}
+	return nil
+}
+
+func (b *directBody) finish(err error, complete bool) {
+	b.err = err
+	b.pool.put(b.conn, b.settled.CompareAndSwap(false, true) && complete && b.reusable)
+}

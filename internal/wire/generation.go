@@ -1,0 +1,111 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+// standard keeps the current http.Transport. That type cannot retire a
+// connection by its age or take new certificates, so it is replaced whole.
+type standard struct {
+	options *Options
+
+	mu      sync.Mutex
+	current *generation
+	closed  bool
+}
+
+// A generation's connections are closed once it is replaced and its last
+// request has ended.
+type generation struct {
+	transport *http.Transport
+	born      time.Time
+	tls       *tls.Config
+	hangUp    context.CancelFunc
+	requests  int
+}
+
+func (s *standard) acquire() *generation {
+	config := s.options.TLS()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := s.current
+	if g == nil || g.tls != config || s.options.MaxAge > 0 && time.Since(g.born) >= s.options.MaxAge {
+		s.retire()
+		if g = newGeneration(s.options, config); !s.closed {
+			s.current = g
+		}
+	}
+	g.requests++
+	return g
+}
+
+func (s *standard) release(g *generation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if g.requests--; g != s.current {
+		g.windDown()
+	}
+}
+
+func (s *standard) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.retire()
+}
+
+func (s *standard) retire() {
+	if s.current != nil {
+		s.current.windDown()
+		s.current = nil
+	}
+}
+
+func (g *generation) windDown() {
+	go g.transport.CloseIdleConnections() // saying goodbye in TLS can block
+	if g.requests == 0 {
+		g.hangUp()
+	}
+}
+
+func newGeneration(options *Options, config *tls.Config) *generation {
+	life, hangUp := context.WithCancel(context.Background())
+	patience := max(options.Timeout, time.Second)
+	return &generation{born: time.Now(), tls: config, hangUp: hangUp, transport: &http.Transport{
+		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
+			tcp, err := options.dial(life, address)
+			if err != nil {
+				return nil, err
+			}
+			return &ownedConn{tcp, context.AfterFunc(life, func() { _ = tcp.Close() })}, nil
+		},
+		Proxy:                  func(r *http.Request) (*url.URL, error) { return options.Proxy(r.URL) },
+		TLSClientConfig:        config.Clone(),
+		TLSHandshakeTimeout:    options.Timeout,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: min(patience, 10*time.Second), PingTimeout: min(patience, 5*time.Second)},
+		DisableCompression:     true,
+		ExpectContinueTimeout:  time.Second,
+		MaxIdleConns:           maxIdleConns,
+		MaxIdleConnsPerHost:    maxIdleConns,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}}
+}
+
+// An ownedConn is closed with its generation at the latest.
+type ownedConn struct {
+	net.Conn
+	disown func() bool
+}
+
+func (c *ownedConn) Close() error {
+	c.disown()
+	return c.Conn.Close()
+}

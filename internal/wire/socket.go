@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"time"
+)
+
+// watchDelay is how long a request runs before its context is watched. Most
+// replies within a data centre come sooner, and so never pay for the watch;
+// the price is that a cancellation can be noticed this much late.
+const watchDelay = 10 * time.Millisecond
+
+var (
+	// errWouldBlock is a timeout because crypto/tls survives those.
+	errWouldBlock     = os.ErrDeadlineExceeded
+	errHeaderTooLarge = fmt.Errorf("the reply's headers are larger than %d bytes", maxHeaderBytes)
+)
+
+// A socket holds a TCP connection to the deadline and the context of the
+// request that owns it. It lies below TLS, which never sees its false alarms.
+type socket struct {
+	net.Conn
+	poller poller
+
+	ctx       context.Context
+	deadline  time.Time
+	pause     time.Duration // if set, the limit on each Read, in place of deadline
+	stopWatch func() bool   // nil until ctx is watched
+
+	polling        bool  // Read takes only what has arrived
+	allowance      int64 // bytes that may still be read
+	sent, received bool
+}
+
+func (s *socket) open(tcp net.Conn) error {
+	s.Conn, s.allowance = tcp, math.MaxInt64
+	return s.poller.open(tcp)
+}
+
+func (s *socket) begin(ctx context.Context, now, deadline time.Time) {
+	s.ctx, s.deadline, s.pause, s.sent, s.received = ctx, deadline, 0, false, false
+	alarm := now.Add(watchDelay)
+	if deadline.Before(alarm) {
+		alarm = deadline
+	}
+	if own, ok := ctx.Deadline(); ok && own.Before(alarm) {
+		alarm = own
+	}
+	_ = s.SetDeadline(alarm) // fails only on a closed connection, as the next Write will
+}
+
+// end reports whether the context left the connection open.
+func (s *socket) end() bool {
+	intact := s.stopWatch == nil || s.stopWatch()
+	s.ctx, s.stopWatch = nil, nil
+	return intact
+}
+
+// watch reports whether it was this call that began watching the context.
+func (s *socket) watch() bool {
+	if s.ctx == nil || s.stopWatch != nil {
+		return false
+	}
+	s.stopWatch = context.AfterFunc(s.ctx, func() { _ = s.Close() })
+	_ = s.SetDeadline(s.deadline)
+	return true
+}
+
+// pace swaps the deadline for a limit on each Read. Nobody may be reading when
+// the context ends, so it is watched from now.
+func (s *socket) pace(pause time.Duration) {
+	s.watch()
+	s.pause = pause
+}
+
+func (s *socket) Read(p []byte) (n int, err error) {
+	switch {
+	case s.polling:
+		return s.poller.read(p)
+	case s.allowance <= 0:
+		return 0, errHeaderTooLarge
+	case s.pause > 0:
+		_ = s.SetDeadline(time.Now().Add(s.pause))
+	}
+	n, err = s.Conn.Read(p)
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && s.watch() {
+		n, err = s.Conn.Read(p)
+	}
+	s.allowance -= int64(n)
+	s.received = s.received || n > 0
+	return n, err
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	n, err := s.Conn.Write(p)
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && s.watch() {
+		var rest int
+		rest, err = s.Conn.Write(p[n:])
+		n += rest
+	}
+	s.sent = s.sent || n > 0
+	return n, err
+}

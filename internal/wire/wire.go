@@ -1,0 +1,159 @@
+// Package wire sends one HTTP request and returns its reply. It follows no
+// redirect and decodes no body.
+//
+// A plain HTTP/1.1 request with a small body is sent on the caller's own
+// goroutine (direct.go), which saves the two hand-overs of http.Transport.
+// Everything else, such as HTTP/2, proxies and large or streamed bodies, is
+// left to http.Transport (standard.go). net/http parses the replies of both,
+// and one suite of tests holds both to the same contract.
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxIdleConns   = 1024
+	idleTimeout    = 90 * time.Second
+	maxHeaderBytes = 1 << 20
+	// maxDrain is the most of an unread body that is read to keep its connection.
+	maxDrain = 64 << 10
+)
+
+var (
+	// ErrTimeout means that the Request's Timeout ran out.
+	ErrTimeout = errors.New("timed out")
+	// ErrUnsent marks a failure that came before any of the request had left.
+	ErrUnsent = errors.New("not sent")
+	// ErrSource marks a failure of the Request's Stream, for which the server
+	// is not to blame.
+	ErrSource = errors.New("reading the request's body")
+
+	errBodyClosed = errors.New("read on a closed response body")
+)
+
+// Options says where and how a Transport connects.
+type Options struct {
+	// Origin is the scheme and host of every request, or nil if they vary.
+	Origin *url.URL
+	// Address, if set, is dialled in place of the host, and no proxy is used.
+	Address string
+	// Proxy chooses the proxy for a URL. It may be nil.
+	Proxy func(*url.URL) (*url.URL, error)
+	// TLS, which may be nil, gives the configuration of new connections. It
+	// returns the same pointer until that changes.
+	TLS func() *tls.Config
+	// Timeout limits connecting, and paces the pings that test a silent HTTP/2 connection.
+	Timeout time.Duration
+	// MaxAge, if positive, retires older connections between requests.
+	MaxAge time.Duration
+	// OnDial, if set, is called before each new connection.
+	OnDial func()
+}
+
+// A Transport owns pools of connections. It is safe for concurrent use.
+type Transport struct {
+	options  Options
+	pool     pool
+	standard standard
+	// indirect is set once it is known that the origin needs http.Transport.
+	indirect atomic.Bool
+}
+
+// New returns a Transport with no connections yet.
+func New(options Options) *Transport {
+	if options.TLS == nil {
+		options.TLS = func() *tls.Config { return nil }
+	}
+	if options.Proxy == nil || options.Address != "" {
+		options.Proxy = func(*url.URL) (*url.URL, error) { return nil, nil }
+	}
+	t := &Transport{options: options}
+	t.pool.maxAge = options.MaxAge
+	t.standard.options = &t.options
+	t.indirect.Store(!options.allowDirect())
+	return t
+}
+
+// Send makes one round trip. The caller must close the reply's body or read it
+// to its end. Errors, the body's too, are the context's own, ErrTimeout, or
+// the network's; they may also match ErrUnsent or ErrSource.
+//
+// Only a GET, HEAD, OPTIONS or TRACE is ever sent again, when a pooled
+// connection turns out to have been closed.
+func (t *Transport) Send(r *Request) (*http.Response, error) {
+	if !t.indirect.Load() && r.suitsDirect() {
+		response, err := t.sendDirect(r)
+		if !errors.Is(err, errHTTP2) {
+			return response, err
+		}
+		t.indirect.Store(true)
+	}
+	return t.standard.send(r)
+}
+
+// Close closes idle connections now, and the others as their requests end.
+func (t *Transport) Close() {
+	t.pool.close()
+	t.standard.close()
+}
+
+func (o *Options) allowDirect() bool {
+	if !canPoll || o.Origin == nil {
+		return false
+	}
+	proxy, err := o.Proxy(o.Origin)
+	return proxy == nil && err == nil
+}
+
+func (o *Options) dial(ctx context.Context, address string) (net.Conn, error) {
+	if o.Address != "" {
+		address = o.Address
+	}
+	if o.OnDial != nil {
+		o.OnDial()
+	}
+	dialer := net.Dialer{Timeout: o.Timeout}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+// Port returns u's port, or its scheme's.
+func Port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	}
+	return "80"
+}
+
+// marked is an error that also matches a sentinel, with no change to its text.
+type marked struct {
+	error
+	mark error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
+
+// explain replaces the symptom of an ended context or a timeout with its cause.
+func explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		// A dialer can see the context's deadline pass before the context does.
+		if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+			return context.DeadlineExceeded
+		}
+		return ErrTimeout
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package service
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/json"
+	"github.com/zero/zero/internal/wire"
+)
+
+// encode makes in the call's body.
+func (c *call) encode(in any) error {
+	contentType := "application/json"
+	switch in := in.(type) {
+	case nil:
+		return nil
+	case CallOption, []CallOption, Option, envelope:
+		return errors.New("an option or service.Data stands where the body belongs; the order is in, out, options")
+	case []byte, io.Reader:
+		return fmt.Errorf("a %T is not sent as JSON; use Do for a raw body, or json.RawMessage for ready JSON", in)
+	case stdjson.RawMessage:
+		c.Body = in
+	case url.Values:
+		c.Body, contentType = []byte(in.Encode()), "application/x-www-form-urlencoded"
+	default:
+		scratch := buffer.Get()
+		defer scratch.Release()
+		encoded, err := json.Append(scratch.Bytes, in)
+		if err != nil {
+			return fmt.Errorf("encoding the body: %w", err)
+		}
+		// A copy, because http.Transport may read on after an early reply.
+		scratch.Bytes, c.Body = encoded, bytes.Clone(encoded)
+	}
+	c.setDefault("Content-Type", contentType)
+	return nil
+}
+
+// A source is a request body that is not held in memory.
+type source struct {
+	unspent io.ReadCloser                 // nil once an attempt has taken it
+	reopen  func() (io.ReadCloser, error) // nil if it can be read only once
+}
+
+// adoptBody makes request's body the call's, and takes over closing it.
+func (c *call) adoptBody(request *http.Request) error {
+	if request.Body == nil || request.Body == http.NoBody {
+		return nil
+	}
+	if request.GetBody == nil || request.ContentLength <= 0 || request.ContentLength > wire.MaxDirectBody || request.Trailer != nil {
+		c.source = &source{unspent: request.Body, reopen: request.GetBody}
+		c.Length, c.Trailer = request.ContentLength, request.Trailer
+		return nil
+	}
+	defer closeBody(request)
+	body, err := request.GetBody()
+	if err != nil {
+		return fmt.Errorf("%w: %w", wire.ErrSource, err)
+	}
+	defer body.Close()
+	c.Body = make([]byte, request.ContentLength)
+	if _, err := io.ReadFull(body, c.Body); err != nil {
+		return fmt.Errorf("%w: %w", wire.ErrSource, err)
+	}
+	if extra, _ := io.CopyN(io.Discard, body, 1); extra > 0 {
+		return errors.New("the body is longer than the request's ContentLength")
+	}
+	return nil
+}
+
+func closeBody(request *http.Request) {
+	if request.Body != nil {
+		_ = request.Body.Close()
+	}
+}
+
+// canResend reports whether the call's body can be sent, whole, once more.
+func (c *call) canResend() bool {
+	return c.source == nil || c.source.reopen != nil || c.source.unspent != nil
+}
+
+func (c *call) hasBody() bool { return c.source != nil || len(c.Body) > 0 }
+
+func (c *call) dropBody() {
+	c.closeUnspentBody()
+	c.source, c.Body, c.Stream = nil, nil, nil
+	for _, name := range [...]string{"Content-Encoding", "Content-Language", "Content-Length", "Content-Location", "Content-Type"} {
+		c.remove(name)
+	}
+}
+
+func (c *call) closeUnspentBody() {
+	if c.source != nil && c.source.unspent != nil {
+		_ = c.source.unspent.Close()
+		c.source.unspent = nil
+	}
+}
+
+// sendVia makes one round trip with the call's body from its start.
+func (c *call) sendVia(transport *wire.Transport) (*http.Response, error) {
+	source := c.source
+	if source == nil {
+		return transport.Send(&c.Request)
+	}
+	if source.reopen == nil {
+		c.Stream, source.unspent = source.unspent, nil
+	} else if stream, err := source.reopen(); err == nil {
+		c.Stream = stream
+	} else {
+		return nil, fmt.Errorf("%w: %w", wire.ErrSource, err)
+	}
+	response, err := transport.Send(&c.Request)
+	if errors.Is(err, wire.ErrUnsent) {
+		c.closeUnspentBody()
+		source.unspent = c.Stream
+	}
+	return response, err
+}

@@ -1,0 +1,206 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zero/zero/internal/correlation"
+	"github.com/zero/zero/internal/wire"
+)
+
+const userAgent = "zero"
+
+// A CallOption changes one call.
+type CallOption struct {
+	kind        callOptionKind
+	name, value string
+	timeout     time.Duration
+}
+
+type callOptionKind int
+
+const (
+	paramOption callOptionKind = iota + 1
+	queryOption
+	headerOption
+	timeoutOption
+	noRetryOption
+)
+
+// Param puts value, escaped, in the place of {name} in the path. In the place
+// of {name...} its slashes are kept. An empty value, "." and ".." are refused.
+func Param(name, value string) CallOption {
+	return CallOption{kind: paramOption, name: name, value: value}
+}
+
+// Query adds name=value, escaped, to the query.
+func Query(name, value string) CallOption {
+	return CallOption{kind: queryOption, name: name, value: value}
+}
+
+// Header adds a header. It cannot replace the service's credentials.
+func Header(name, value string) CallOption {
+	return CallOption{kind: headerOption, name: name, value: value}
+}
+
+// Timeout replaces the service's timeout for each attempt of this call.
+func Timeout(d time.Duration) CallOption { return CallOption{kind: timeoutOption, timeout: d} }
+
+// NoRetry turns retries and hedging off for this call.
+func NoRetry() CallOption { return CallOption{kind: noRetryOption} }
+
+// WithCorrelationID returns a context whose calls send id as X-Correlation-ID
+// and share one trace. An id that is not 1 to 128 printable ASCII characters
+// is replaced by a new one. A handler's context has an ID already.
+func WithCorrelationID(ctx context.Context, id string) context.Context {
+	return correlation.With(ctx, id)
+}
+
+// A call is one request on its way through the pipeline. One goroutine owns it.
+type call struct {
+	wire.Request
+	client *Client
+	scope  *correlation.Scope
+	source *source // the body, if it is a stream
+
+	abroad   bool // a redirect has left the registered origin
+	noRetry  bool
+	gunzip   bool
+	replayed bool
+	attempts int
+
+	endpoint *endpoint // of this attempt, if the service has several
+	tried    *triedEndpoints
+	excused  bool // this attempt failed, but another endpoint is well
+
+	headerRoom [10]wire.Field
+}
+
+func (s *Client) emptyCall(ctx context.Context, method string) (*call, error) {
+	if reason := s.unusable.Load(); reason != nil {
+		return nil, *reason
+	}
+	if ctx == nil {
+		return nil, errors.New("the context is nil")
+	}
+	c := &call{client: s, scope: correlation.From(ctx)}
+	c.Context, c.Method, c.Origin, c.Timeout, c.Header = ctx, method, s.base.origin, s.timeout, c.headerRoom[:0]
+	if c.scope == nil {
+		c.scope = new(correlation.Scope)
+		c.scope.Adopt(nil)
+	}
+	return c, nil
+}
+
+func (s *Client) newCall(ctx context.Context, method, path string, options []CallOption) (*call, error) {
+	c, err := s.emptyCall(ctx, strings.ToUpper(method))
+	if err != nil {
+		return nil, err
+	}
+	for _, option := range options {
+		switch option.kind {
+		case headerOption:
+			c.add(http.CanonicalHeaderKey(option.name), option.value)
+		case timeoutOption:
+			if c.Timeout = option.timeout; c.Timeout <= 0 {
+				return nil, errors.New("service.Timeout must be positive")
+			}
+		case noRetryOption:
+			c.noRetry = true
+		}
+	}
+	c.Target, err = s.base.target(path, options)
+	return c, err
+}
+
+// fork returns a copy for another goroutine.
+func (c *call) fork(ctx context.Context) *call {
+	forked := *c
+	forked.Context, forked.Header = ctx, append(forked.headerRoom[:0], c.Header...)
+	return &forked
+}
+
+func (c *call) add(name, value string) {
+	c.Header = append(c.Header, wire.Field{Name: name, Value: value})
+}
+
+func (c *call) addAll(header http.Header) {
+	for name, values := range header {
+		for _, value := range values {
+			c.add(http.CanonicalHeaderKey(name), value)
+		}
+	}
+}
+
+func (c *call) remove(name string) {
+	c.Header = slices.DeleteFunc(c.Header, func(field wire.Field) bool { return field.Name == name })
+}
+
+func (c *call) set(name, value string) {
+	c.remove(name)
+	c.add(name, value)
+}
+
+// setDefault reports whether it added the header, which it does unless the caller has.
+func (c *call) setDefault(name, value string) bool {
+	_, has := c.Get(name)
+	if !has {
+		c.add(name, value)
+	}
+	return !has
+}
+
+func (c *call) addStandardHeaders() {
+	c.setDefault("User-Agent", userAgent)
+	// A part of a compressed body cannot be decoded.
+	if _, ranged := c.Get("Range"); !ranged && c.Method != http.MethodHead && c.setDefault("Accept-Encoding", "gzip") {
+		c.gunzip = true
+	}
+	if !c.abroad {
+		c.setDefault(correlation.Header, c.scope.ID)
+		c.addTraceHeaders()
+	}
+}
+
+func (c *call) url() *url.URL {
+	u, err := url.ParseRequestURI(c.Target)
+	if err != nil {
+		u = new(url.URL)
+	}
+	u.Scheme, u.Host = c.Origin.Scheme, c.Origin.Host
+	return u
+}
+
+// shownURL is the call's URL as logs and errors may have it: with no query,
+// and none of the path that the base URL or a stranger supplied.
+func (c *call) shownURL() (origin, path string) {
+	base := &c.client.base
+	path, _, _ = strings.Cut(c.Target, "?")
+	if rest, within := strings.CutPrefix(path, base.path); within && !c.abroad && (rest == "" || rest[0] == '/') {
+		return base.shown, rest
+	}
+	return c.Origin.Scheme + "://" + c.Origin.Host, "/…"
+}
+
+// hasTimeFor reports whether the caller's deadline lies beyond a wait.
+func (c *call) hasTimeFor(wait time.Duration) bool {
+	deadline, ok := c.Context.Deadline()
+	return !ok || time.Until(deadline) > wait
+}
+
+// sleep waits, or fails as soon as the caller's context ends.
+func (c *call) sleep(wait time.Duration) error {
+	select {
+	case <-time.After(wait):
+	case <-c.Context.Done():
+	}
+	if err := c.Context.Err(); err != nil {
+		return c.fail(err)
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zero/zero/internal/wire"
+)
+
+// Match these with errors.Is.
+var (
+	// ErrEntityNotFound matches a [StatusError] of 404.
+	ErrEntityNotFound = errors.New("entity not found")
+	// ErrCircuitOpen means that the breaker refused the call.
+	ErrCircuitOpen = errors.New("the circuit breaker is open")
+	// ErrRateLimited means that the client's own rate limit refused the call.
+	ErrRateLimited = errors.New("the rate limit is used up")
+	// ErrOverloaded means that the concurrency limit refused the call.
+	ErrOverloaded = errors.New("too many calls are in flight")
+	// ErrToken means that no OAuth token could be had.
+	ErrToken = errors.New("no OAuth token")
+	// ErrTimeout means that an attempt outlasted the service's timeout. Such an
+	// error also matches context.DeadlineExceeded.
+	ErrTimeout = wire.ErrTimeout
+	// ErrResponseTooLarge means that a reply was larger than MAX_RESPONSE_BYTES.
+	ErrResponseTooLarge = errors.New("the reply is too large")
+	// ErrUnknownService means that no service of that name is registered.
+	ErrUnknownService = errors.New("no such service is registered")
+)
+
+var errClosed = errors.New("the client is closed")
+
+// An Error is a call that got no usable reply. A mistake of the calling
+// program, such as a bad path, is a plain error instead.
+type Error struct {
+	Service string
+	Method  string
+	URL     string // with no query, password or base path
+	Err     error
+	// RetryAfter, for a refusal, is how long until a call may be let through.
+	RetryAfter time.Duration
+
+	verdict verdict
+}
+
+func (e *Error) Error() string {
+	return "service " + e.Service + ": " + e.Method + " " + e.URL + ": " + e.Err.Error()
+}
+
+// Unwrap returns e.Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Is makes a timeout match context.DeadlineExceeded.
+func (e *Error) Is(target error) bool { return target == context.DeadlineExceeded && e.Timeout() }
+
+// Timeout reports whether an attempt's timeout or the caller's deadline ended the call.
+func (e *Error) Timeout() bool {
+	return errors.Is(e.Err, ErrTimeout) || errors.Is(e.Err, context.DeadlineExceeded)
+}
+
+func (c *call) fail(cause error) *Error {
+	origin, path := c.shownURL()
+	return &Error{Service: c.client.name, Method: c.Method, URL: origin + path, Err: cause}
+}
+
+// A StatusError is a reply to one of the five verbs that is not 2xx. Its text
+// leaves out the header and the body, which may hold secrets.
+type StatusError struct {
+	Service    string
+	Method     string
+	URL        string // with no query, password or base path
+	StatusCode int
+	Header     http.Header
+	Body       []byte // the first 64 KiB
+	// RetryAfter is what the header of that name asks for, or 0.
+	RetryAfter time.Duration
+}
+
+func (e *StatusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("service %s: %s %s: status %d %s", e.Service, e.Method, e.URL, e.StatusCode, http.StatusText(e.StatusCode)))
+}
+
+// Is makes a 404 match [ErrEntityNotFound].
+func (e *StatusError) Is(target error) bool {
+	return target == ErrEntityNotFound && e.StatusCode == http.StatusNotFound
+}
+
+func (c *call) statusError(r reply) *StatusError {
+	origin, path := c.shownURL()
+	wait, _ := retryAfter(r.Header)
+	return &StatusError{
+		Service: c.client.name, Method: c.Method, URL: origin + path,
+		StatusCode: r.StatusCode, Header: r.Header, Body: bytes.Clone(r.content.Bytes), RetryAfter: wait,
+	}
+}
+
+// retryAfter reads that header as seconds or as a date.
+func retryAfter(header http.Header) (wait time.Duration, ok bool) {
+	value := header.Get("Retry-After")
+	if value == "" {
+		return 0, false
+	}
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(date)), true
+	}
+	return 0, false
+}

@@ -1,0 +1,115 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/zero/zero/internal/redact"
+)
+
+// HTTPClient returns a client for generated and vendor SDKs. Its requests pass
+// through every policy, and its replies are streams as in [Client.Do].
+//
+// A request must be for the service's scheme, host and port, or have only a
+// path, which is joined to the base URL.
+func (s *Client) HTTPClient() *http.Client {
+	return &http.Client{
+		Transport: roundTripper(s.roundTrip),
+		CheckRedirect: func(request *http.Request, _ []*http.Request) error {
+			if !s.mayFollow(request) {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// roundTrip leaves redirects to the http.Client, since some SDKs want to see
+// them. An SDK may replace CheckRedirect, so the rules are kept here too.
+func (s *Client) roundTrip(request *http.Request) (*http.Response, error) {
+	request, c, err := s.callFor(request)
+	if err != nil {
+		closeBody(request)
+		return nil, s.mistake(request.Method, err)
+	}
+	if err := c.adoptBody(request); err != nil {
+		return nil, s.mistake(c.Method, err)
+	}
+	defer c.closeUnspentBody()
+	c.aim(request.URL)
+	if err := s.checkFollowed(c, request); err != nil {
+		return nil, c.fail(err)
+	}
+	r, err := s.run(c)
+	if err != nil {
+		return nil, err
+	}
+	r.Request = request
+	return r.Response, nil
+}
+
+// callFor also returns the request with its URL made whole.
+func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
+	c, err := s.emptyCall(request.Context(), request.Method)
+	if err != nil {
+		return request, nil, err
+	}
+	if c.Streamed = true; c.Method == "" {
+		c.Method = http.MethodGet
+	}
+	c.addAll(request.Header)
+	c.remove("Host") // as net/http does
+	if request.Host != "" && request.Host != request.URL.Host {
+		c.add("Host", request.Host)
+	}
+	if request.Close {
+		c.set("Connection", "close")
+	}
+
+	switch {
+	case request.URL.Host == "" && request.URL.Scheme == "":
+		if c.Target, err = s.base.target(request.URL.RequestURI(), nil); err != nil {
+			return request, nil, err
+		}
+		request = request.WithContext(c.Context)
+		request.URL = c.url()
+	case request.Response == nil && !s.base.hosts(request.URL):
+		return request, nil, fmt.Errorf("the request is for %s, but this client calls only %s", redact.URL(request.URL.String()), s.base.shown)
+	}
+	// Any earlier hop that left the origin makes this one a stranger's choice.
+	for earlier := request.Response; earlier != nil; earlier = earlier.Request.Response {
+		c.abroad = c.abroad || !s.base.hosts(earlier.Request.URL)
+	}
+	return request, c, nil
+}
+
+func (s *Client) mayFollow(request *http.Request) bool {
+	previous := request.Response
+	method := previous.Request.Method
+	if method == "" {
+		method = http.MethodGet
+	}
+	_, ok := s.redirectMethod(method, previous.StatusCode, request.URL)
+	return ok
+}
+
+// checkFollowed holds a request that a redirect led to, if it is one, to the rules.
+func (s *Client) checkFollowed(c *call, request *http.Request) error {
+	if request.Response == nil {
+		return nil
+	}
+	if !s.mayFollow(request) {
+		return errors.New("refused a redirect that would drop a write or send it elsewhere")
+	}
+	c.remove("Referer") // net/http made it from the last URL, query and all
+	hops := 0
+	for earlier := request.Response; earlier != nil; earlier = earlier.Request.Response {
+		hops++
+	}
+	return checkRedirect(request.Response.Request.URL, request.URL, hops)
+}

@@ -1,0 +1,228 @@
+package service
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zero/zero/internal/setting"
+)
+
+// An Option gives a setting in code, and so overrides its key, even with zero.
+// Each one's comment begins with the key that follows SERVICE_<NAME>_. The
+// order of options does not matter, and two for one setting are an error.
+// Durations are rounded up to whole milliseconds.
+type Option struct {
+	name string
+	// values is a func so that no way of printing an Option shows a secret.
+	values func() map[string]string
+}
+
+// WithTimeout sets TIMEOUT_MS, the limit on each attempt. The default is 10 s.
+func WithTimeout(d time.Duration) Option { return option("WithTimeout", keyTimeout, millis(d)) }
+
+// WithMaxRetries sets MAX_RETRIES, how often a failed attempt is repeated. The default is 0.
+func WithMaxRetries(n int) Option { return option("WithMaxRetries", keyMaxRetries, strconv.Itoa(n)) }
+
+// WithRetryBase sets RETRY_BASE_MS: retry n waits n times d. The default is 100 ms.
+func WithRetryBase(d time.Duration) Option { return option("WithRetryBase", keyRetryBase, millis(d)) }
+
+// WithExponentialBackoff sets RETRY_BACKOFF. If on, retry n waits a random time
+// of up to the base times 2ⁿ⁻¹. The default is linear.
+func WithExponentialBackoff(on bool) Option {
+	return option("WithExponentialBackoff", keyRetryBackoff, either(on, "exponential", "linear"))
+}
+
+// WithRetryMaxWait sets RETRY_MAX_WAIT_MS, the cap on a wait. A longer
+// Retry-After ends the call. The default is 10 s.
+func WithRetryMaxWait(d time.Duration) Option {
+	return option("WithRetryMaxWait", keyRetryMaxWait, millis(d))
+}
+
+// WithRetryBudget sets RETRY_BUDGET_PERCENT: over ten seconds, retries are at
+// most this share of calls, or 10 if that is more. The default, 0, is no budget.
+func WithRetryBudget(percent int) Option {
+	return option("WithRetryBudget", keyRetryBudget, strconv.Itoa(percent))
+}
+
+// WithRetryNonIdempotent sets RETRY_NON_IDEMPOTENT, which lets a POST or PATCH
+// be delivered more than once.
+func WithRetryNonIdempotent(on bool) Option {
+	return option("WithRetryNonIdempotent", keyRetryNonIdempotent, strconv.FormatBool(on))
+}
+
+// WithBreakerThreshold sets CB_FAILURE_THRESHOLD, the failures in a row that
+// open the breaker. The default is 5, and 0 turns the breaker off.
+func WithBreakerThreshold(n int) Option {
+	return option("WithBreakerThreshold", keyBreakerThreshold, strconv.Itoa(n))
+}
+
+// WithBreakerCooldown sets CB_COOLDOWN_MS, how long the breaker stays open. The default is 30 s.
+func WithBreakerCooldown(d time.Duration) Option {
+	return option("WithBreakerCooldown", keyBreakerCooldown, millis(d))
+}
+
+// WithBreakerTrials sets CB_HALF_OPEN_TRIALS, the attempts that must succeed to
+// close the breaker. The default is 1.
+func WithBreakerTrials(n int) Option {
+	return option("WithBreakerTrials", keyBreakerTrials, strconv.Itoa(n))
+}
+
+// WithRateLimit sets RATE_LIMIT, the attempts allowed in a window. The default, 0, is no limit.
+func WithRateLimit(n int) Option { return option("WithRateLimit", keyRateLimit, strconv.Itoa(n)) }
+
+// WithRateLimitWindow sets RATE_LIMIT_WINDOW_MS. The default is a minute.
+func WithRateLimitWindow(d time.Duration) Option {
+	return option("WithRateLimitWindow", keyRateLimitWindow, millis(d))
+}
+
+// WithRateLimitWait sets RATE_LIMIT_WAIT_MS, how long an attempt may wait for
+// the next window. The default is 0.
+func WithRateLimitWait(d time.Duration) Option {
+	return option("WithRateLimitWait", keyRateLimitWait, millis(d))
+}
+
+// WithSharedRateLimit sets RATE_LIMIT_STORE. If on, all replicas of the app
+// share one quota through its store.
+func WithSharedRateLimit(on bool) Option {
+	return option("WithSharedRateLimit", keyRateLimitStore, either(on, "redis", "memory"))
+}
+
+// WithMaxConcurrent sets MAX_CONCURRENT, the attempts that may be under way at
+// once. The default, 0, is no limit.
+func WithMaxConcurrent(n int) Option {
+	return option("WithMaxConcurrent", keyMaxConcurrent, strconv.Itoa(n))
+}
+
+// WithHedgeAfter sets HEDGE_AFTER_MS: a GET or HEAD not answered by then is
+// sent once more. The default, 0, is never.
+func WithHedgeAfter(d time.Duration) Option {
+	return option("WithHedgeAfter", keyHedgeAfter, millis(d))
+}
+
+// WithEndpoints sets ENDPOINTS: the host:port addresses to dial for the base
+// URL, or "dns" for every address of its host.
+func WithEndpoints(addresses ...string) Option {
+	return option("WithEndpoints", keyEndpoints, strings.Join(addresses, ","))
+}
+
+// WithMaxConnAge sets MAX_CONN_AGE_MS, past which a connection is retired
+// between calls. The default is two minutes, and 0 is never.
+func WithMaxConnAge(d time.Duration) Option {
+	return option("WithMaxConnAge", keyMaxConnAge, millis(d))
+}
+
+// WithMaxResponseBytes sets MAX_RESPONSE_BYTES, the most that the five verbs
+// read, counted after decompression. The default is 32 MiB.
+func WithMaxResponseBytes(n int) Option {
+	return option("WithMaxResponseBytes", keyMaxResponseBytes, strconv.Itoa(n))
+}
+
+// WithForwardBaggage sets FORWARD_BAGGAGE, which passes the request's W3C baggage on.
+func WithForwardBaggage(on bool) Option {
+	return option("WithForwardBaggage", keyForwardBaggage, strconv.FormatBool(on))
+}
+
+// WithHealthPath sets HEALTH_PATH, which is joined to the base URL and must
+// answer 2xx. "off" sends no probes.
+func WithHealthPath(path string) Option { return option("WithHealthPath", keyHealthPath, path) }
+
+// WithCritical sets CRITICAL: while this service is down, the app is not ready.
+func WithCritical(on bool) Option { return option("WithCritical", keyCritical, strconv.FormatBool(on)) }
+
+// WithCAFile sets TLS_CA_FILE, the only roots that the service's certificate may have.
+func WithCAFile(path string) Option { return option("WithCAFile", keyTLSCAFile, path) }
+
+// WithClientCertificate sets TLS_CERT_FILE and TLS_KEY_FILE, for mutual TLS.
+func WithClientCertificate(certFile, keyFile string) Option {
+	return option("WithClientCertificate", keyTLSCertFile, certFile, keyTLSKeyFile, keyFile)
+}
+
+// WithBasicAuth sets AUTH_MODE, BASIC_USER and BASIC_PASS.
+func WithBasicAuth(user, password string) Option {
+	return option("WithBasicAuth", keyAuthMode, authBasic, keyBasicUser, user, keyBasicPass, password)
+}
+
+// WithAPIKey sets AUTH_MODE and API_KEY, which is sent as x-api-key.
+func WithAPIKey(key string) Option {
+	return option("WithAPIKey", keyAuthMode, authAPIKey, keyAPIKey, key)
+}
+
+// WithOAuth sets AUTH_MODE, OAUTH_TOKEN_URL, OAUTH_CLIENT_ID and
+// OAUTH_CLIENT_SECRET, for the client credentials grant.
+func WithOAuth(tokenURL, clientID, clientSecret string) Option {
+	return option("WithOAuth", keyAuthMode, authOAuth, keyOAuthTokenURL, tokenURL, keyOAuthClientID, clientID, keyOAuthClientSecret, clientSecret)
+}
+
+// WithOAuthScope sets OAUTH_SCOPE.
+func WithOAuthScope(scopes ...string) Option {
+	return option("WithOAuthScope", keyOAuthScope, strings.Join(scopes, " "))
+}
+
+// WithOAuthAudience sets OAUTH_AUDIENCE.
+func WithOAuthAudience(audience string) Option {
+	return option("WithOAuthAudience", keyOAuthAudience, audience)
+}
+
+// WithOAuthStyle sets OAUTH_AUTH_STYLE, where the client's ID and secret go:
+// "header" or "body". By default the header is tried first, and what works is kept.
+func WithOAuthStyle(style string) Option { return option("WithOAuthStyle", keyOAuthStyle, style) }
+
+// WithoutAuth sets AUTH_MODE to none, whatever credentials the keys hold.
+func WithoutAuth() Option { return option("WithoutAuth", keyAuthMode, authNone) }
+
+// option spells its values as their keys would, so that both meet one parser.
+func option(name string, keysAndValues ...string) Option {
+	return Option{name, func() map[string]string {
+		values := map[string]string{}
+		for i := 0; i < len(keysAndValues); i += 2 {
+			values[keysAndValues[i]] = keysAndValues[i+1]
+		}
+		return values
+	}}
+}
+
+func millis(d time.Duration) string {
+	count := d.Milliseconds()
+	if rest := d % time.Millisecond; rest != 0 {
+		count += int64(rest / rest.Abs())
+	}
+	return strconv.FormatInt(count, 10)
+}
+
+func either(first bool, a, b string) string {
+	if first {
+		return a
+	}
+	return b
+}
+
+// newReader reads each setting from its option, or else from its key.
+func newReader(prefix string, options []Option, host *Host) (*setting.Reader, error) {
+	values, setBy := map[string]string{}, map[string]string{}
+	for _, option := range options {
+		if option.values == nil {
+			continue
+		}
+		for key, value := range option.values() {
+			if other := setBy[key]; other != "" {
+				return nil, fmt.Errorf("options %s and %s set the same setting", other, option.name)
+			}
+			values[key], setBy[key] = value, option.name
+		}
+	}
+	r := setting.NewReader(func(key string) string {
+		if value, ok := values[key]; ok {
+			return value
+		}
+		return host.get(prefix + key)
+	})
+	r.Label = func(key string) string {
+		if name := setBy[key]; name != "" {
+			return prefix + key + " (set by service." + name + ")"
+		}
+		return prefix + key
+	}
+	return r, nil
+}

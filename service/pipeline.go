@@ -1,0 +1,105 @@
+package service
+
+import (
+	"slices"
+)
+
+// A step takes a call the rest of the way to the service. If it returns no
+// error, the caller owns the reply.
+type step func(c *call) (reply, error)
+
+// A policy is a step that decides whether, when and how often next runs. A nil
+// policy is one that is turned off.
+type policy func(c *call, next step) (reply, error)
+
+// A pipeline is everything that stands between a call and the network.
+type pipeline struct {
+	home   step // to the registered origin
+	abroad step // to where a redirect led, with nothing of the service's own
+	probe  *probe
+
+	breaker *breaker
+	closers []func()
+}
+
+func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
+	network, err := newNetwork(s, host, t)
+	if err != nil {
+		return pipeline{}, err
+	}
+	credentials := newCredentials(s, network, t)
+	breaker := newBreaker("circuit breaker", s.breaker, t)
+	balancer := newBalancer(s, network, t)
+	retry := newRetry(s.retry, t)
+
+	return pipeline{
+		home: chain(network.send,
+			retry,
+			credentials.replay,
+			newHedge(s.hedgeAfter, t),
+			newConcurrencyLimit(s.maxConcurrent, t),
+			breaker.policy(),
+			credentials.attach,
+			newRateLimit(s, host.Store, t),
+			balancer.policy(),
+			t.observe,
+		),
+		abroad:  chain(network.send, retry, t.observe),
+		probe:   newProbe(s, balancer, network.send, chain(network.send, credentials.replay, credentials.attach)),
+		breaker: breaker,
+		closers: []func(){credentials.close, balancer.close, network.close},
+	}, nil
+}
+
+// chain runs the policies from first to last, and then send.
+func chain(send step, policies ...policy) step {
+	for _, policy := range slices.Backward(policies) {
+		if next := send; policy != nil {
+			send = func(c *call) (reply, error) { return policy(c, next) }
+		}
+	}
+	return send
+}
+
+// run takes one hop of a call through the pipeline.
+func (s *Client) run(c *call) (reply, error) {
+	c.addStandardHeaders()
+	if err := c.Validate(); err != nil {
+		return reply{}, s.mistake(c.Method, err)
+	}
+	if err := c.Context.Err(); err != nil {
+		return reply{}, c.fail(err)
+	}
+	if c.abroad {
+		return s.pipeline.abroad(c)
+	}
+	return s.pipeline.home(c)
+}
+
+func (p *pipeline) close() {
+	for _, closer := range p.closers {
+		closer()
+	}
+}
+
+// A verdict is what an attempt says about the health of the service.
+type verdict int
+
+const (
+	neutral verdict = iota // it was refused or cancelled, or the caller was at fault
+	healthy
+	unhealthy
+)
+
+func judge(r reply, err error) verdict {
+	if err == nil {
+		if r.StatusCode >= 500 {
+			return unhealthy
+		}
+		return healthy
+	}
+	if failure, ok := err.(*Error); ok { //nolint:errorlint // steps do not wrap it
+		return failure.verdict
+	}
+	return neutral
+}

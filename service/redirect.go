@@ -1,0 +1,79 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+)
+
+const maxRedirects = 10
+
+// follow runs a call and each redirect that it may follow.
+func (s *Client) follow(c *call) (reply, error) {
+	for hops := 1; ; hops++ {
+		r, err := s.run(c)
+		if err != nil || r.StatusCode/100 != 3 {
+			return r, err
+		}
+		location, from := r.Header.Get("Location"), c.url()
+		to, err := from.Parse(location)
+		if location == "" || err != nil {
+			return r, nil
+		}
+		method, ok := s.redirectMethod(c.Method, r.StatusCode, to)
+		keepsBody := r.StatusCode == http.StatusTemporaryRedirect || r.StatusCode == http.StatusPermanentRedirect
+		if !ok || keepsBody && !c.canResend() {
+			return r, nil
+		}
+		r.discard()
+		if err := checkRedirect(from, to, hops); err != nil {
+			return reply{}, c.fail(err)
+		}
+		if !keepsBody {
+			c.dropBody()
+		}
+		c.Method, c.attempts = method, 0
+		c.aim(to)
+	}
+}
+
+// redirectMethod returns the method with which a redirect is followed, if it
+// is. A write that silently became a GET would report a false success.
+func (s *Client) redirectMethod(method string, status int, to *url.URL) (next string, ok bool) {
+	reads := method == http.MethodGet || method == http.MethodHead
+	switch status {
+	case http.StatusMovedPermanently, http.StatusFound:
+		return method, reads
+	case http.StatusSeeOther:
+		if reads {
+			return method, true
+		}
+		return http.MethodGet, true
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return method, reads || s.base.hosts(to)
+	}
+	return "", false
+}
+
+func checkRedirect(from, to *url.URL, hops int) error {
+	switch {
+	case hops > maxRedirects:
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	case to.Scheme != "https" && to.Scheme != "http" || to.Host == "":
+		return errors.New("refused a redirect to a URL that is not http or https")
+	case from.Scheme == "https" && to.Scheme == "http":
+		return errors.New("refused a redirect from https to http")
+	}
+	return nil
+}
+
+// aim points the call at to. Once it has left the registered origin it stays
+// bare, even on coming back: a stranger chose where it goes.
+func (c *call) aim(to *url.URL) {
+	c.Target = escapeStray(to.RequestURI())
+	if c.abroad = c.abroad || !c.client.base.hosts(to); c.abroad {
+		c.dropBody()
+		c.Origin, c.Header, c.endpoint = originOf(to), c.Header[:0], nil
+	}
+}

@@ -1,0 +1,146 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/zero/zero/config"
+	"github.com/zero/zero/logger"
+)
+
+// Host is what a program lends to its clients. Every field may be nil.
+type Host struct {
+	Config  *config.Config // if nil, the process environment is read
+	Logger  *logger.Logger
+	Metrics prometheus.Registerer
+	Tracer  trace.Tracer
+	Store   RateLimitStore // for services whose RATE_LIMIT_STORE is redis
+}
+
+// A RateLimitStore counts calls for all replicas of an app; see package
+// redisstore. Take counts one call of key, and reports whether it is within
+// limit and how long its window still lasts. While Take fails, which it must do
+// promptly, each replica keeps the limit on its own.
+type RateLimitStore interface {
+	Take(ctx context.Context, key string, limit int, window time.Duration) (ok bool, left time.Duration, err error)
+}
+
+func (h *Host) get(key string) string {
+	if h.Config == nil {
+		return os.Getenv(key)
+	}
+	return h.Config.Get(key)
+}
+
+func (h *Host) log() *zap.Logger {
+	if h.Logger == nil {
+		return zap.NewNop()
+	}
+	return h.Logger.Logger
+}
+
+// A Registry holds a program's clients by name. It is safe for concurrent use.
+type Registry struct {
+	host    Host
+	clients atomic.Pointer[map[string]*Client] // replaced, never changed, so that Get takes no lock
+
+	mu   sync.Mutex
+	keys []string // that some client has read
+}
+
+// NewRegistry returns an empty Registry whose clients use host.
+func NewRegistry(host Host) *Registry {
+	r := &Registry{host: host}
+	r.clients.Store(&map[string]*Client{})
+	return r
+}
+
+// Add makes a client and logs its settings. It refuses a bad URL, a bad
+// setting, and a name whose keys would be another service's.
+func (r *Registry) Add(name, baseURL string, options ...Option) (*Client, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	client, err := r.add(name, baseURL, options)
+	if err != nil {
+		return nil, fmt.Errorf("service %q: %w", name, err)
+	}
+	clients := maps.Clone(*r.clients.Load())
+	clients[name] = client
+	r.clients.Store(&clients)
+	return client, nil
+}
+
+func (r *Registry) add(name, baseURL string, options []Option) (*Client, error) {
+	if err := r.checkName(name); err != nil {
+		return nil, err
+	}
+	s, err := readSettings(name, baseURL, options, &r.host)
+	if err != nil {
+		return nil, err
+	}
+	t := newTelemetry(name, &r.host)
+	client := &Client{name: name, base: s.base, timeout: s.timeout, forwardBaggage: s.forwardBaggage}
+	if client.pipeline, err = newPipeline(s, &r.host, t); err != nil {
+		return nil, err
+	}
+	t.gauge("app_circuit_state", "The service's breaker: 0 closed, 1 half-open, 2 open.", func() float64 {
+		return float64(client.pipeline.breaker.state())
+	})
+	if r.host.Metrics != nil {
+		if err := t.register(r.host.Metrics); err != nil {
+			client.Close()
+			return nil, fmt.Errorf("registering its metrics: %w", err)
+		}
+	}
+	for _, entry := range s.entries {
+		r.keys = append(r.keys, keyPrefix(name)+entry.Key)
+	}
+	t.log.Info("registered a service", s.logFields()...)
+	return client, nil
+}
+
+func (r *Registry) checkName(name string) error {
+	if strings.TrimSpace(name) == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("the name must be printable text that is not empty")
+	}
+	for other := range *r.clients.Load() {
+		if other == name {
+			return errors.New("the name is already registered")
+		}
+		if keyPrefix(other) == keyPrefix(name) {
+			return fmt.Errorf("its keys, %s*, are already those of service %q", keyPrefix(name), other)
+		}
+	}
+	return nil
+}
+
+// Get never returns nil. If name is not registered, the client's calls fail
+// with [ErrUnknownService].
+func (r *Registry) Get(name string) *Client {
+	if client := (*r.clients.Load())[name]; client != nil {
+		return client
+	}
+	unknown := &Client{name: name}
+	unknown.unusable.Store(new(ErrUnknownService))
+	return unknown
+}
+
+// Close closes every client.
+func (r *Registry) Close() {
+	for _, client := range *r.clients.Load() {
+		client.Close()
+	}
+}

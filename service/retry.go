@@ -1,0 +1,97 @@
+package service
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/zero/zero/internal/wire"
+)
+
+// retry repeats a failed attempt where that is safe and may help.
+type retry struct {
+	retrySettings
+	budget          *budget // nil if there is none
+	retries, denied prometheus.Counter
+}
+
+func newRetry(s retrySettings, t *telemetry) policy {
+	p := &retry{retrySettings: s, retries: t.counter("app_http_service_retries_total", "Attempts that repeated a failed one.")}
+	if s.max == 0 {
+		return nil
+	}
+	if s.budgetPercent > 0 {
+		p.budget = &budget{percent: s.budgetPercent}
+		p.denied = t.counter("app_http_service_retries_denied_total", "Retries that the retry budget did not allow.")
+	}
+	return p.run
+}
+
+func (p *retry) run(c *call, next step) (reply, error) {
+	if p.budget != nil {
+		p.budget.earn()
+	}
+	r, err := next(c)
+	for n := 1; n <= p.max && p.worthRetrying(c, r, err); n++ {
+		wait := p.backoff(n)
+		if err == nil {
+			asked, _ := retryAfter(r.Header)
+			wait = max(wait, asked)
+		}
+		if wait > p.maxWait || !c.hasTimeFor(wait) {
+			break
+		}
+		if p.budget != nil && !p.budget.spend() {
+			p.denied.Inc()
+			break
+		}
+		r.setAside()
+		if ended := c.sleep(wait); ended != nil {
+			r.discard()
+			return reply{}, ended
+		}
+		var made bool
+		if r, made, err = again(c, next, r, err); !made {
+			break
+		}
+		p.retries.Inc()
+	}
+	return r, err
+}
+
+func (p *retry) worthRetrying(c *call, r reply, err error) bool {
+	if err == nil && r.StatusCode == http.StatusTooManyRequests {
+		if _, invited := retryAfter(r.Header); !invited {
+			return false
+		}
+	} else if judge(r, err) != unhealthy || isCertificateError(err) {
+		return false
+	}
+	return !c.noRetry && c.Context.Err() == nil && c.canResend() &&
+		(p.nonIdempotent || c.idempotent() || errors.Is(err, wire.ErrUnsent))
+}
+
+// idempotent reports whether the service can take the call twice unharmed.
+func (c *call) idempotent() bool {
+	if c.Safe() || c.Method == http.MethodPut || c.Method == http.MethodDelete {
+		return true
+	}
+	key, _ := c.Get("Idempotency-Key")
+	return strings.TrimSpace(key) != ""
+}
+
+// backoff is the wait before retry n, counted from 1.
+func (s *retrySettings) backoff(n int) time.Duration {
+	if !s.exponential {
+		return min(s.base*time.Duration(n), s.maxWait)
+	}
+	ceiling := s.base
+	for ; n > 1 && ceiling < s.maxWait; n-- {
+		ceiling *= 2
+	}
+	return rand.N(min(ceiling, s.maxWait) + 1)
+}

@@ -1,0 +1,210 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/zero/zero/internal/redact"
+	"github.com/zero/zero/internal/wire"
+)
+
+// A baseURL is where a service lives, taken apart once.
+type baseURL struct {
+	origin *url.URL
+	path   string // escaped, with no slash at its end
+	slash  bool   // it had one
+	query  string
+	shown  string // for logs and errors
+}
+
+// parseURL's errors continue a sentence that names the URL, and do not quote it.
+func parseURL(raw string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(raw))
+	switch {
+	case strings.TrimSpace(raw) == "":
+		return nil, errors.New("is empty")
+	case err != nil:
+		return nil, errors.New("does not parse; special characters in a password must be percent-encoded")
+	case u.Scheme != "http" && u.Scheme != "https":
+		return nil, errors.New("must begin with http:// or https://")
+	case u.Hostname() == "":
+		return nil, errors.New("has no host")
+	case !validPort(wire.Port(u)):
+		return nil, errors.New("has a port outside 1 to 65535")
+	case u.Fragment != "":
+		return nil, errors.New("has a #fragment, which is never sent")
+	}
+	if u.Host, err = httpguts.PunycodeHostPort(u.Host); err != nil || !httpguts.ValidHostHeader(u.Host) {
+		return nil, errors.New("has a host name that is not valid")
+	}
+	return u, nil
+}
+
+func validPort(text string) bool {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && port > 0
+}
+
+func newBaseURL(u *url.URL) baseURL {
+	return baseURL{
+		origin: originOf(u),
+		path:   strings.TrimRight(u.EscapedPath(), "/"),
+		slash:  strings.HasSuffix(u.Path, "/"),
+		query:  escapeStray(u.RawQuery),
+		shown:  redact.URL(u.String()),
+	}
+}
+
+func originOf(u *url.URL) *url.URL { return &url.URL{Scheme: u.Scheme, Host: u.Host} }
+
+// hosts reports whether u has the base URL's scheme, host and port.
+func (b *baseURL) hosts(u *url.URL) bool {
+	return u.Scheme == b.origin.Scheme && strings.EqualFold(u.Hostname(), b.origin.Hostname()) && wire.Port(u) == wire.Port(b.origin)
+}
+
+// target joins a caller's path, parameters and query to the base.
+func (b *baseURL) target(template string, options []CallOption) (string, error) {
+	path, query, _ := strings.Cut(template, "?")
+	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
+		return "", errors.New("the path is a whole URL; give only what follows the service's base URL")
+	}
+	filler := paramFiller{options: options}
+	path, query = filler.fill(path, url.PathEscape), filler.fill(query, url.QueryEscape)
+	if err := filler.finish(); err != nil {
+		return "", err
+	}
+	if climbs(path) {
+		return "", errors.New(`the path has a "." or ".." segment`)
+	}
+
+	switch {
+	case path == "" && b.path != "" && !b.slash:
+	case !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//"):
+		path = "/" + strings.TrimLeft(path, "/")
+	}
+	query = joinQuery(b.query, query)
+	for _, option := range options {
+		if option.kind == queryOption {
+			query = joinQuery(query, url.QueryEscape(option.name)+"="+url.QueryEscape(option.value))
+		}
+	}
+	if query == "" {
+		return b.path + path, nil
+	}
+	return b.path + path + "?" + query, nil
+}
+
+func joinQuery(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "&" + second
+}
+
+// climbs looks for dot segments as the laxest server would: after decoding,
+// with backslashes as slashes, and ignoring what follows a semicolon.
+func climbs(escapedPath string) bool {
+	path, _ := url.PathUnescape(escapedPath) // escapeStray left no bad escape
+	if !strings.Contains(path, ".") {
+		return false
+	}
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if segment, _, _ = strings.Cut(segment, ";"); segment == "." || segment == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+// A paramFiller puts Param values in the place of {name} and {name...}.
+type paramFiller struct {
+	options []CallOption
+	used    []string
+	err     error
+}
+
+func (f *paramFiller) fill(template string, escape func(string) string) string {
+	if !strings.Contains(template, "{") {
+		return escapeStray(template)
+	}
+	var filled strings.Builder
+	for {
+		before, rest, _ := strings.Cut(template, "{")
+		placeholder, after, closed := strings.Cut(rest, "}")
+		if !closed {
+			return filled.String() + escapeStray(template)
+		}
+		if name, keepSlashes := strings.CutSuffix(placeholder, "..."); !httpguts.ValidHeaderFieldName(name) {
+			filled.WriteString(escapeStray(before + "{" + placeholder + "}")) // such as JSON in a query
+		} else if value := escape(f.value(name)); keepSlashes {
+			filled.WriteString(escapeStray(before) + strings.ReplaceAll(value, "%2F", "/"))
+		} else {
+			filled.WriteString(escapeStray(before) + value)
+		}
+		template = after
+	}
+}
+
+func (f *paramFiller) value(name string) (value string) {
+	f.used = append(f.used, name)
+	given := 0
+	for _, option := range f.options {
+		if option.kind == paramOption && option.name == name {
+			value = option.value
+			given++
+		}
+	}
+	switch {
+	case given != 1:
+		f.err = fmt.Errorf("{%s} in the path needs one service.Param, and has %d", name, given)
+	case value == "":
+		f.err = fmt.Errorf("the value of service.Param %q is empty", name)
+	}
+	return value
+}
+
+func (f *paramFiller) finish() error {
+	for _, option := range f.options {
+		if f.err == nil && option.kind == paramOption && !slices.Contains(f.used, option.name) {
+			return fmt.Errorf("service.Param %q has no {%s} in the path", option.name, option.name)
+		}
+	}
+	return f.err
+}
+
+// escapeStray percent-encodes what cannot stand in a URL, and leaves escapes
+// that are already there.
+func escapeStray(text string) string {
+	var escaped []byte
+	for i := range len(text) {
+		if stray(text, i) {
+			if escaped == nil {
+				escaped = append(make([]byte, 0, len(text)+16), text[:i]...)
+			}
+			escaped = fmt.Appendf(escaped, "%%%02X", text[i])
+		} else if escaped != nil {
+			escaped = append(escaped, text[i])
+		}
+	}
+	if escaped == nil {
+		return text
+	}
+	return string(escaped)
+}
+
+func stray(text string, i int) bool {
+	switch text[i] {
+	case '"', '#', '<', '>', '\\', '^', '`', '{', '|', '}':
+		return true
+	case '%':
+		_, err := url.PathUnescape(text[i:min(i+3, len(text))])
+		return err != nil
+	}
+	return text[i] <= ' ' || text[i] > '~'
+}

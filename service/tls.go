@@ -1,0 +1,87 @@
+package service
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/certs"
+)
+
+// trust gives the current TLS configuration for each kind of peer. With no TLS
+// files set, its funcs are nil.
+type trust struct {
+	home, tokens, abroad func() *tls.Config
+}
+
+type tlsConfigs struct {
+	home, tokens, abroad *tls.Config
+}
+
+func newTrust(s *settings, t *telemetry) (trust, error) {
+	files := slices.DeleteFunc([]string{s.tls.caFile, s.tls.certFile, s.tls.keyFile}, func(file string) bool { return file == "" })
+	if len(files) == 0 {
+		return trust{}, nil
+	}
+	failures := t.counter("app_http_service_certificate_errors_total", "Renewed TLS files that could not be loaded.")
+	watcher, err := certs.Watch(s.tls.load, func(err error) {
+		failures.Inc()
+		t.log.Warn("the renewed TLS files do not load; the old ones stay in use", zap.Error(err))
+	}, files...)
+	if err != nil {
+		key := keyTLSCertFile
+		if errors.Is(err, certs.ErrCAFile) {
+			key = keyTLSCAFile
+		} else if errors.Is(err, certs.ErrKeyFile) {
+			key = keyTLSKeyFile
+		}
+		return trust{}, fmt.Errorf("%s: %w", s.label(key), err)
+	}
+	return trust{
+		home:   func() *tls.Config { return watcher.Get().home },
+		tokens: func() *tls.Config { return watcher.Get().tokens },
+		abroad: func() *tls.Config { return watcher.Get().abroad },
+	}, nil
+}
+
+// load trusts the private CA alone for the service, and beside the public ones
+// for other hosts. A host that a redirect names never sees the certificate.
+func (s tlsSettings) load() (tlsConfigs, error) {
+	configs := tlsConfigs{new(tls.Config), new(tls.Config), new(tls.Config)}
+	if s.caFile != "" {
+		private := x509.NewCertPool()
+		all, err := x509.SystemCertPool()
+		if err != nil {
+			return configs, fmt.Errorf("%w: loading the system's roots: %w", certs.ErrCAFile, err)
+		}
+		for _, pool := range []*x509.CertPool{private, all} {
+			if err := certs.AddRoots(pool, s.caFile); err != nil {
+				return configs, err
+			}
+		}
+		configs.home.RootCAs, configs.tokens.RootCAs, configs.abroad.RootCAs = private, all, all
+	}
+	if s.certFile != "" {
+		pair, err := certs.LoadPair(s.certFile, s.keyFile)
+		if err != nil {
+			return configs, err
+		}
+		configs.home.Certificates = []tls.Certificate{*pair}
+		configs.tokens.Certificates = configs.home.Certificates
+	}
+	return configs, nil
+}
+
+// isCertificateError reports whether either side refused the other's
+// certificate, or the server speaks no TLS. Trying again mends neither.
+func isCertificateError(err error) bool {
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	alert, isOp := errors.AsType[*net.OpError](err)
+	return unverified || notTLS || isOp && alert.Op == "remote error"
+}

@@ -1,0 +1,125 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/zero/zero/internal/redact"
+	"github.com/zero/zero/internal/wire"
+)
+
+// A token never changes once it is made.
+type token struct {
+	header               string
+	refreshAt, expiresAt time.Time
+}
+
+// A tokenEndpoint trades client credentials for tokens, one fetch at a time.
+type tokenEndpoint struct {
+	config  clientcredentials.Config
+	styles  []oauth2.AuthStyle // to try, until one is known to work
+	client  *http.Client
+	timeout time.Duration
+}
+
+func newTokenEndpoint(s *settings, network *network) *tokenEndpoint {
+	auth := s.auth
+	e := &tokenEndpoint{
+		config:  clientcredentials.Config{TokenURL: auth.tokenURL, ClientID: auth.clientID, ClientSecret: auth.clientSecret, Scopes: strings.Fields(auth.scope)},
+		timeout: s.timeout,
+		client: &http.Client{
+			Transport:     tokenTransport(network.tokens, s.timeout),
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+	if auth.audience != "" {
+		e.config.EndpointParams = url.Values{"audience": {auth.audience}}
+	}
+	if auth.style != "body" {
+		e.styles = append(e.styles, oauth2.AuthStyleInHeader)
+	}
+	if auth.style != "header" {
+		e.styles = append(e.styles, oauth2.AuthStyleInParams)
+	}
+	return e
+}
+
+func tokenTransport(transport *wire.Transport, timeout time.Duration) roundTripper {
+	return func(request *http.Request) (*http.Response, error) {
+		defer closeBody(request)
+		form, err := io.ReadAll(request.Body)
+		if err != nil {
+			return nil, err
+		}
+		var c call
+		c.Request = wire.Request{
+			Context: request.Context(), Method: request.Method, Origin: request.URL,
+			Target: escapeStray(request.URL.RequestURI()), Body: form, Timeout: timeout,
+		}
+		c.addAll(request.Header)
+		c.add("Accept", "application/json")
+		c.add("User-Agent", userAgent)
+		return transport.Send(&c.Request)
+	}
+}
+
+func (e *tokenEndpoint) fetch(ctx context.Context) (*token, error) {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, e.client), e.timeout)
+	defer cancel()
+	var err error
+	for _, style := range e.styles {
+		var granted *oauth2.Token
+		e.config.AuthStyle = style
+		if granted, err = e.config.Token(ctx); err == nil {
+			e.styles = []oauth2.AuthStyle{style}
+			return newToken(granted)
+		}
+		refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
+		if !ok || refusal.Response.StatusCode != http.StatusBadRequest && refusal.Response.StatusCode != http.StatusUnauthorized {
+			break
+		}
+	}
+	return nil, fmt.Errorf("token endpoint %s: %s", redact.URL(e.config.TokenURL), describeTokenError(err))
+}
+
+func newToken(granted *oauth2.Token) (*token, error) {
+	header := "Bearer " + granted.AccessToken
+	if !httpguts.ValidHeaderFieldValue(header) {
+		return nil, errors.New("the token endpoint's access_token holds a control character")
+	}
+	// A token with no stated lifetime is kept until a 401 says otherwise.
+	lifetime := 10 * 365 * 24 * time.Hour
+	if !granted.Expiry.IsZero() {
+		lifetime = max(time.Until(granted.Expiry), time.Second)
+	}
+	expiresAt := time.Now().Add(lifetime)
+	return &token{header: header, expiresAt: expiresAt, refreshAt: expiresAt.Add(-min(lifetime/4, time.Minute))}, nil
+}
+
+// describeTokenError uses none of the endpoint's own text, which x/oauth2
+// quotes and which may echo the client secret.
+func describeTokenError(err error) string {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		text := fmt.Sprintf("status %d", refusal.Response.StatusCode)
+		standard := []string{"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type", "invalid_scope", "invalid_target", "access_denied"}
+		if slices.Contains(standard, refusal.ErrorCode) {
+			text += " (" + refusal.ErrorCode + ")"
+		}
+		return text
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return unquoted{failure.Err}.Error()
+	}
+	return "the reply was cut off, or is not a token with an access_token"
+}
