@@ -1,0 +1,222 @@
+// Package redisstore keeps rate limits in Redis, so that all replicas of an
+// app share one quota:
+//
+//	app, err := zero.New(zero.WithStore(redisstore.New()))
+//
+// A limit uses it when its RATE_LIMIT_STORE setting is "redis". While Redis is
+// unreachable, each replica keeps the limit on its own.
+package redisstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"go.uber.org/zap"
+
+	"github.com/zero/zero/config"
+	"github.com/zero/zero/internal/setting"
+)
+
+const (
+	callTimeout    = 500 * time.Millisecond
+	connectTimeout = 2 * time.Second
+	checkInterval  = 500 * time.Millisecond
+)
+
+// countScript returns the calls in a key's window, and the milliseconds it has left.
+const countScript = `
+local calls = redis.call("INCR", KEYS[1])
+local left = redis.call("PTTL", KEYS[1])
+if left < 0 or left > tonumber(ARGV[1]) then
+	redis.call("PEXPIRE", KEYS[1], ARGV[1])
+	left = tonumber(ARGV[1])
+end
+return {calls, left}`
+
+var errUnreachable = errors.New("redisstore: Redis is unreachable")
+
+// A Store counts calls in Redis for one App, which opens and closes it. Take
+// is safe for concurrent use.
+type Store struct {
+	script *redis.Script
+	client atomic.Pointer[redis.Client] // nil during an outage
+
+	options   redis.Options
+	prefix    string
+	log       *zap.Logger
+	fallbacks prometheus.Counter
+	stop      context.CancelFunc
+	watching  sync.WaitGroup
+}
+
+// New returns a Store that is not yet open.
+func New() *Store {
+	return &Store{
+		script: redis.NewScript(countScript),
+		fallbacks: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "app_redis_fallbacks_total",
+			Help: "Calls that this replica limited on its own because Redis gave no answer.",
+		}),
+	}
+}
+
+// Open connects by the REDIS_* settings. A bad setting or a refused password
+// is an error; Redis being down is not.
+//
+// Open silences go-redis's logger, which the whole process shares and which
+// would write to stderr all through an outage. Call redis.SetLogger afterwards
+// if other code needs it.
+func (s *Store) Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Registerer) error {
+	if s.stop != nil {
+		return errors.New("redisstore: this Store has been opened before; give each App its own")
+	}
+	settings := setting.NewReader(cfg.Get)
+	s.options, s.prefix, s.log = readOptions(settings), settings.String("APP_NAME", "zero")+":limit:", log
+	if err := settings.Err(); err != nil {
+		return err
+	}
+	up := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "app_redis_up", Help: "1 while Redis answers, else 0."}, func() float64 {
+		if s.client.Load() == nil {
+			return 0
+		}
+		return 1
+	})
+	if err := errors.Join(metrics.Register(up), metrics.Register(s.fallbacks)); err != nil {
+		return fmt.Errorf("redisstore: %w", err)
+	}
+	logging.Disable()
+	if err := s.connect(context.Background()); redis.IsAuthError(err) {
+		return errors.New("REDIS_USER and REDIS_PASSWORD are not what Redis asks for")
+	} else if err != nil {
+		s.logOutage(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.watching.Go(func() { s.watch(ctx) })
+	return nil
+}
+
+// Take counts one call of key, in a window that begins at its first call. It
+// reports whether the call is within limit, and how long the window still
+// lasts. Only a hash of key reaches Redis.
+//
+// Take waits half a second at most. After one failure it fails at once, until
+// a check in the background finds Redis well again.
+func (s *Store) Take(ctx context.Context, key string, limit int, length time.Duration) (ok bool, left time.Duration, err error) {
+	client := s.client.Load()
+	if client == nil {
+		s.fallbacks.Inc()
+		return false, 0, errUnreachable
+	}
+	digest := sha256.Sum256([]byte(key))
+	calls, left, err := s.count(ctx, client, hex.EncodeToString(digest[:16]), length, callTimeout)
+	if err != nil {
+		s.fallbacks.Inc()
+		if !ended(ctx) { // one caller's impatience is no outage
+			s.disconnect(client, err)
+		}
+		return false, 0, errUnreachable
+	}
+	return calls <= int64(limit), left, nil
+}
+
+// Close ends the background checks and closes the connections. It may be
+// called more than once, and on a Store that never opened.
+func (s *Store) Close() error {
+	if s.stop == nil {
+		return nil
+	}
+	s.stop()
+	client := s.client.Swap(nil)
+	if client != nil {
+		_ = client.Close() // cuts short a check in progress; the connections are gone either way
+	}
+	s.watching.Wait()
+	if client = s.client.Swap(nil); client != nil { // it connected as it was being stopped
+		return client.Close()
+	}
+	return nil
+}
+
+// ended does not rely on ctx.Err alone: a socket's copy of the deadline can fire first.
+func ended(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
+}
+
+func (s *Store) count(ctx context.Context, client *redis.Client, name string, length, timeout time.Duration) (calls int64, left time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	reply, err := s.script.Run(ctx, client, []string{s.prefix + name}, max(1, length.Milliseconds())).Int64Slice()
+	if err != nil {
+		return 0, 0, err
+	}
+	if len(reply) != 2 {
+		return 0, 0, errors.New("the script's reply has the wrong shape")
+	}
+	// A key with 0 ms left lives to the end of that millisecond.
+	return reply[0], time.Duration(max(1, reply[1])) * time.Millisecond, nil
+}
+
+// check runs the script, since a Redis that is read-only or full still answers PING.
+func (s *Store) check(ctx context.Context, client *redis.Client, timeout time.Duration) error {
+	_, _, err := s.count(ctx, client, "check", time.Millisecond, timeout)
+	return err
+}
+
+// watch ends outages, and finds those that no caller waits long enough to see.
+func (s *Store) watch(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(checkInterval):
+		}
+		if client := s.client.Load(); client == nil {
+			if s.connect(ctx) == nil {
+				s.log.Info("Redis answers again; rate limits are shared")
+			}
+		} else if err := s.check(ctx, client, callTimeout); err != nil && ctx.Err() == nil {
+			s.disconnect(client, err)
+		}
+	}
+}
+
+// connect makes a new client each time, so that no dead connection outlives an outage.
+func (s *Store) connect(ctx context.Context) error {
+	options := s.options
+	client := redis.NewClient(&options)
+	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+	if err := s.check(ctx, client, connectTimeout); err != nil {
+		_ = client.Close()
+		return err
+	}
+	s.client.Store(client)
+	return nil
+}
+
+// disconnect begins an outage, once however many calls fail together.
+func (s *Store) disconnect(client *redis.Client, cause error) {
+	if s.client.CompareAndSwap(client, nil) {
+		s.logOutage(cause)
+		_ = client.Close() // releases the calls that still wait on it
+	}
+}
+
+func (s *Store) logOutage(cause error) {
+	text := cause.Error()
+	if s.options.Password != "" { // Redis quotes the arguments of a command that it does not know
+		text = strings.ReplaceAll(text, s.options.Password, "…")
+	}
+	s.log.Error("Redis is unreachable; this replica keeps rate limits on its own", zap.String("address", s.options.Addr), zap.String("error", text))
+}
