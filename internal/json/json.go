@@ -1,15 +1,94 @@
-// Package json is zero's JSON codec. It agrees with encoding/json.
+// Package json is zero's JSON codec: the results of encoding/json at the speed
+// of goccy/go-json. Whatever that library would treat differently, failures
+// included, is left to encoding/json.
 package json
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
 
-// Append appends the JSON encoding of v to dst.
+	goccy "github.com/goccy/go-json"
+)
+
+// Append appends to dst what encoding/json.Marshal returns for v. It does not
+// allocate when dst has room, unless v holds interface values or marshalers
+// that do. A value that is cyclic, or nested more than 10,000 deep, is an
+// error. On error dst is returned as it was.
 func Append(dst []byte, v any) ([]byte, error) {
+	switch r := encoding.routeAny(v, 0); {
+	case r >= tooDeep:
+		return dst, &json.UnsupportedValueError{
+			Value: reflect.ValueOf(v),
+			Str:   fmt.Sprintf("%T has a cycle or is nested more than %d deep", v, maxDepth),
+		}
+	case r == fast:
+		if out, ok := appendFast(dst, v); ok {
+			return out, nil
+		}
+	}
 	encoded, err := json.Marshal(v)
 	return append(dst, encoded...), err
 }
 
-// Unmarshal decodes data into v.
+// Unmarshal is encoding/json.Unmarshal, with the same errors. It never writes
+// to data, and nothing that it decodes or hands to an unmarshaler to keep shares
+// memory with data or any other reused buffer. Malformed input leaves v as it
+// was. After any other error v is partly filled, and its unmarshalers may have
+// been called twice.
 func Unmarshal(data []byte, v any) error {
-	return json.Unmarshal(data, v)
+	if !unmarshalFast(data, v) {
+		// encoding/json lends its input to unmarshalers, which may keep it.
+		return json.Unmarshal(bytes.Clone(data), v)
+	}
+	return nil
+}
+
+func unmarshalFast(data []byte, v any) bool {
+	pointer := reflect.ValueOf(v)
+	if pointer.Kind() != reflect.Pointer || pointer.IsNil() || !decoding.route(pointer, 0).isFastFor(data) {
+		return false
+	}
+	// Malformed input must leave the target as it was, and the library writes as
+	// it parses. An empty target can be emptied again; any other costs a check.
+	target := pointer.Elem()
+	empty := target.IsZero()
+	if !empty && !goccy.Valid(data) {
+		return false
+	}
+	err := goccy.Unmarshal(data, v)
+	if err != nil && empty {
+		target.SetZero()
+	}
+	return err == nil
+}
+
+// An appender is the writer through which the library encodes without
+// allocating its result.
+type appender struct {
+	encoder *goccy.Encoder
+	out     []byte
+}
+
+var appenders = sync.Pool{New: func() any {
+	a := new(appender)
+	a.encoder = goccy.NewEncoder(a)
+	return a
+}}
+
+// Write takes one whole document and drops the newline after it.
+func (a *appender) Write(line []byte) (int, error) {
+	a.out = append(a.out, line[:len(line)-1]...)
+	return len(line), nil
+}
+
+func appendFast(dst []byte, v any) ([]byte, bool) {
+	a := appenders.Get().(*appender)
+	a.out = dst
+	err := a.encoder.Encode(v)
+	dst, a.out = a.out, nil
+	appenders.Put(a)
+	return dst, err == nil
 }
