@@ -1,0 +1,95 @@
+// Bench measures zero beside its peers and prints the results as Markdown. Run
+// it from the bench directory; -h lists the choices.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	workloads  []workload
+	servers    []server
+	rounds     int
+	duration   time.Duration
+	chart      string
+	profileDir string
+}
+
+func main() {
+	log.SetFlags(0)
+	if err := run(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run() error {
+	opts, err := parseOptions(os.Args[1:])
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	figures, err := measureAll(ctx, opts)
+	writeReport(os.Stdout, opts, figures) // what was measured before a failure still stands
+	if err != nil || opts.chart == "" || !canChart(figures) {
+		return err
+	}
+	log.Print("drawing ", opts.chart)
+	return os.WriteFile(opts.chart, drawChart(figures), 0o644)
+}
+
+func parseOptions(args []string) (options, error) {
+	var opts options
+	workloadNames := func(w workload) []string { return []string{w.name, w.set, "all"} }
+	serverNames := func(s server) []string { return []string{s.name, "all"} }
+
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	workloadList := flags.String("workloads", mainSet, "comma list of: "+choices(workloads(), workloadNames))
+	serverList := flags.String("servers", "all", "comma list of: "+choices(servers(), serverNames))
+	flags.IntVar(&opts.rounds, "rounds", 3, "interleaved rounds, of which the median counts")
+	flags.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round, in whole seconds, after one second of warm-up")
+	flags.StringVar(&opts.chart, "chart", "../docs/performance.svg", "the chart to draw when every server ran the main set; empty for none")
+	flags.StringVar(&opts.profileDir, "profile", "", "a directory for zero's CPU and allocation profiles, one pair a workload")
+	_ = flags.Parse(args) // exits on error
+
+	if opts.rounds < 1 || opts.duration < time.Second || opts.duration%time.Second != 0 || flags.NArg() > 0 {
+		return opts, errors.New("give only flags, with at least one round and a duration in whole seconds")
+	}
+	var workloadErr, serverErr error
+	opts.workloads, workloadErr = choose(workloads(), workloadNames, *workloadList)
+	opts.servers, serverErr = choose(servers(), serverNames, *serverList)
+	return opts, errors.Join(workloadErr, serverErr)
+}
+
+// choose returns the items that go by a name in the comma list.
+func choose[T any](items []T, names func(T) []string, list string) ([]T, error) {
+	wanted := strings.Split(list, ",")
+	for _, name := range wanted {
+		if !slices.ContainsFunc(items, func(item T) bool { return slices.Contains(names(item), name) }) {
+			return nil, fmt.Errorf("%q is not one of: %s", name, choices(items, names))
+		}
+	}
+	return slices.DeleteFunc(items, func(item T) bool {
+		return !slices.ContainsFunc(names(item), func(name string) bool { return slices.Contains(wanted, name) })
+	}), nil
+}
+
+func choices[T any](items []T, names func(T) []string) string {
+	var all []string
+	for _, item := range items {
+		all = append(all, names(item)...)
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), ", ")
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/zero/zero/bench/internal/rig"
+)
+
+// A bench runs trials against one downstream.
+type bench struct {
+	options
+	rig        *rig.Rig
+	downstream *rig.Nginx
+	figures    *figures
+	pacedRate  float64 // half the Gin stack's peak on call
+}
+
+// measureAll returns the figures, or with an error those taken until then.
+func measureAll(ctx context.Context, opts options) (*figures, error) {
+	b := &bench{options: opts, figures: new(figures)}
+	var err error
+	if b.rig, err = rig.New(); err != nil {
+		return b.figures, err
+	}
+	defer b.rig.Close()
+	if err := b.prepare(ctx); err != nil {
+		return b.figures, err
+	}
+	for _, w := range b.workloads {
+		if w.method == latency {
+			if err := b.findPacedRate(ctx); err != nil {
+				return b.figures, err
+			}
+		}
+		if err := b.runRounds(ctx, w, b.servers); err != nil {
+			return b.figures, err
+		}
+	}
+	return b.figures, nil
+}
+
+func (b *bench) prepare(ctx context.Context) (err error) {
+	programs := map[string]bool{}
+	for _, w := range b.workloads {
+		for _, s := range able(w, b.servers) {
+			programs[cmp.Or(w.program, s.program)] = true
+		}
+		if w.method == latency {
+			programs[gin] = true
+		}
+	}
+	for program := range programs {
+		log.Print("building ", program)
+		if err := rig.Build(ctx, "./servers/"+program, binaryPath(program)); err != nil {
+			return err
+		}
+	}
+	runtime.GOMAXPROCS(2) // on one core too: rig.Pace keeps a thread asleep
+	if err := b.rig.LeaveServerCore(ctx); err != nil {
+		return err
+	}
+	b.downstream, err = startDownstream(ctx, b.rig)
+	return err
+}
+
+// binaryPath is outside the rig's directory so that unchanged servers are not linked again.
+func binaryPath(program string) string { return filepath.Join("out", "bin", program) }
+
+func able(w workload, servers []server) []server {
+	return slices.DeleteFunc(slices.Clone(servers), func(s server) bool { return slices.Contains(w.without, s.name) })
+}
+
+func (b *bench) findPacedRate(ctx context.Context) error {
+	call := row{"call", requestsPerSecond}
+	if _, measured := b.figures.median(call, gin); !measured {
+		w := workloads()[slices.IndexFunc(workloads(), func(w workload) bool { return w.name == call.workload })]
+		ginOnly := slices.DeleteFunc(servers(), func(s server) bool { return s.name != gin })
+		if err := b.runRounds(ctx, w, ginOnly); err != nil {
+			return err
+		}
+	}
+	peak, _ := b.figures.median(call, gin)
+	b.pacedRate = peak / 2
+	return nil
+}
+
+// runRounds gives each server a turn in each round, and another server the
+// first turn, so that drift in the machine's speed falls on all alike.
+func (b *bench) runRounds(ctx context.Context, w workload, servers []server) error {
+	servers = able(w, servers)
+	for round := range b.rounds {
+		for turn := range servers {
+			s := servers[(round+turn)%len(servers)]
+			readings, err := b.runTrial(ctx, w, s)
+			if err != nil {
+				return fmt.Errorf("%s on %s: %w", w.name, s.name, err)
+			}
+			for _, r := range readings {
+				log.Printf("%-11s round %d  %-14s %9s %s", w.name, round+1, s.name, formatFigure(r.value), r.unit)
+				b.figures.add(row{w.name, r.unit}, s.name, r.value)
+			}
+		}
+	}
+	return nil
+}
+
+// runTrial measures w on a fresh process of s.
+func (b *bench) runTrial(ctx context.Context, w workload, s server) ([]reading, error) {
+	binary, err := filepath.Abs(binaryPath(cmp.Or(w.program, s.program)))
+	if err != nil {
+		return nil, err
+	}
+	command := rig.Command{Name: s.name, Args: append([]string{binary}, s.args...), Env: b.environment(w), Cores: b.rig.ServerCore}
+	if w.bothCores {
+		command.Cores += "," + b.rig.LoadCore
+	}
+	command.Env = append(command.Env, fmt.Sprint("GOMAXPROCS=", 1+strings.Count(command.Cores, ",")))
+
+	t := &trial{bench: b, workload: w}
+	if b.profileDir != "" && s.name == zero && w.method != footprint {
+		addrs, err := rig.FreeAddrs(1)
+		if err != nil {
+			return nil, err
+		}
+		t.profilerAddr = addrs[0]
+		command.Env = append(command.Env, "PPROF_ADDR="+t.profilerAddr)
+	}
+	if t.process, err = b.rig.StartServer(ctx, command); err != nil {
+		return nil, err
+	}
+	defer t.process.Stop()
+	readings, err := t.run(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nthe server's log ends:\n%s", err, t.process.LogTail())
+	}
+	return readings, nil
+}
+
+func (b *bench) environment(w workload) []string {
+	env := append([]string{
+		"SERVICE_URL=$HTTP",
+		"SERVICE_KEYS_API_KEY=" + apiKey,
+		"SERVICE_KEYS_MAX_RETRIES=2",
+		"DOCUMENT=" + cmp.Or(w.document, "/keys"),
+	}, w.env...)
+	details := map[string]string{"HTTP": b.downstream.HTTP, "HTTPS": b.downstream.HTTPS, "HTTP2": b.downstream.HTTP2, "CA_FILE": b.downstream.CAFile}
+	for i := range env {
+		env[i] = os.Expand(env[i], func(name string) string { return details[name] })
+	}
+	return env
+}

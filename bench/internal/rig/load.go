@@ -1,0 +1,110 @@
+package rig
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// A Load is a stream of like requests.
+type Load struct {
+	URL         string
+	Body        []byte // JSON to POST; nil to GET
+	Connections int
+	Duration    time.Duration // wrk takes whole seconds
+	Refused     bool          // every reply must have an error status, rather than none
+}
+
+const wrkScript = `
+local body = io.open("wrk.body"):read("*a")
+if #body > 0 then
+	wrk.method, wrk.body, wrk.headers["Content-Type"] = "POST", body, "application/json"
+end
+function done(summary)
+	local e = summary.errors
+	print(string.format('\nsummary {"Replies":%d,"Micros":%d,"Refused":%d,"Broken":%d}',
+		summary.requests, summary.duration, e.status, e.connect + e.read + e.write + e.timeout))
+end`
+
+// Saturate sends l with wrk, as fast as it is answered, and returns the replies
+// per second. One broken connection or unexpected status is an error.
+func (r *Rig) Saturate(ctx context.Context, l Load) (float64, error) {
+	if err := errors.Join(r.WriteFile("wrk.lua", []byte(wrkScript)), r.WriteFile("wrk.body", l.Body)); err != nil {
+		return 0, err
+	}
+	wrk := exec.CommandContext(ctx, "taskset", "--cpu-list", r.LoadCore, "wrk", "--threads=1", "--timeout=30s", "--script=wrk.lua",
+		"--connections="+strconv.Itoa(l.Connections), fmt.Sprintf("--duration=%.0fs", l.Duration.Seconds()), l.URL)
+	wrk.Dir = r.Dir
+	out, err := output(wrk)
+	if err != nil {
+		return 0, err
+	}
+	var summary struct{ Replies, Micros, Refused, Broken float64 }
+	_, line, _ := bytes.Cut(out, []byte("\nsummary "))
+	if err := json.Unmarshal(line, &summary); err != nil {
+		return 0, fmt.Errorf("read wrk's summary: %w\n%s", err, out)
+	}
+	wantRefused := 0.0
+	if l.Refused {
+		wantRefused = summary.Replies
+	}
+	if summary.Replies == 0 || summary.Broken > 0 || summary.Refused != wantRefused {
+		return 0, fmt.Errorf("requests failed under load:\n%s", out)
+	}
+	return summary.Replies / summary.Micros * 1e6, nil
+}
+
+// Pace GETs l.URL perSecond times a second and returns the latencies, sorted.
+// Each counts from when its request was due, not from when it left, so a stall
+// is charged for every request that it held up. Any status but 200 is an error.
+func Pace(ctx context.Context, l Load, perSecond float64) ([]time.Duration, error) {
+	latencies := make([]time.Duration, int(perSecond*l.Duration.Seconds()))
+	start := time.Now()
+	due := func(i int) time.Time { return start.Add(time.Duration(float64(i) / perSecond * float64(time.Second))) }
+
+	client := &fasthttp.Client{MaxConnsPerHost: l.Connections, MaxIdemponentCallAttempts: 1, ReadTimeout: 30 * time.Second}
+	defer client.CloseIdleConnections()
+	ready := make(chan int, len(latencies))
+	senders, ctx := errgroup.WithContext(ctx)
+	for range l.Connections {
+		senders.Go(func() error {
+			var body []byte
+			for i := range ready {
+				status, reply, err := client.Get(body[:0], l.URL)
+				if err := errors.Join(err, ctx.Err()); err != nil {
+					return err
+				}
+				if status != http.StatusOK {
+					return fmt.Errorf("status %d under load: %s", status, reply)
+				}
+				body, latencies[i] = reply, time.Since(due(i))
+			}
+			return nil
+		})
+	}
+	for i := 0; i < len(latencies) && ctx.Err() == nil; i++ {
+		// Go's timers can be a millisecond late, which is more than a reply takes.
+		for wait := time.Until(due(i)); wait > 0; wait = time.Until(due(i)) {
+			pause := unix.NsecToTimespec(wait.Nanoseconds())
+			_ = unix.Nanosleep(&pause, nil) // the loop resumes after a signal
+		}
+		ready <- i
+	}
+	interrupted := context.Cause(ctx)
+	close(ready)
+	err := cmp.Or(senders.Wait(), interrupted)
+	slices.Sort(latencies)
+	return latencies, err
+}

@@ -1,0 +1,115 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// A Command describes a server to start.
+type Command struct {
+	Name  string   // names its log file, which each start empties
+	Args  []string // the program and its arguments
+	Env   []string // its whole environment
+	Cores string   // in taskset's list form
+	Addr  string   // where it will listen
+}
+
+// A Process is a running server.
+type Process struct {
+	Command
+	cmd    *exec.Cmd
+	log    string
+	exited chan struct{}
+}
+
+// Start runs c in Dir, with its output in a file, and waits until it listens.
+func (r *Rig) Start(ctx context.Context, c Command) (*Process, error) {
+	p := &Process{Command: c, log: filepath.Join(r.Dir, c.Name+".log"), exited: make(chan struct{})}
+	log, err := os.Create(p.log)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	p.cmd = exec.Command("taskset", append([]string{"--cpu-list", c.Cores}, c.Args...)...)
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.Dir, log, log
+	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin"}, c.Env...)
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // even if this process is killed
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = p.cmd.Wait() // an early exit shows as a failed request, with the log
+		close(p.exited)
+	}()
+	r.processes = append(r.processes, p)
+
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	for {
+		if conn, err := net.Dial("tcp", c.Addr); err == nil {
+			return p, conn.Close()
+		}
+		select {
+		case <-p.exited:
+			return nil, fmt.Errorf("%s exited at start:\n%s", c.Name, p.LogTail())
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%s is not listening: %w\n%s", c.Name, ctx.Err(), p.LogTail())
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// StartServer is Start on a free address, given as HTTP_HOST and HTTP_PORT.
+func (r *Rig) StartServer(ctx context.Context, c Command) (*Process, error) {
+	addrs, err := FreeAddrs(1)
+	if err != nil {
+		return nil, err
+	}
+	c.Addr = addrs[0]
+	host, port, _ := strings.Cut(c.Addr, ":")
+	c.Env = append([]string{"HTTP_HOST=" + host, "HTTP_PORT=" + port}, c.Env...)
+	return r.Start(ctx, c)
+}
+
+// URL returns the address of path on p.
+func (p *Process) URL(path string) string { return "http://" + p.Addr + path }
+
+// Signal sends s to p. It fails if p has exited.
+func (p *Process) Signal(s os.Signal) error { return p.cmd.Process.Signal(s) }
+
+// Stop kills p, if it still runs, waits for it and removes its log.
+func (p *Process) Stop() {
+	if p.cmd.Process.Kill() == nil {
+		<-p.exited
+		_ = os.Remove(p.log) // Close removes it otherwise
+	}
+}
+
+// LogTail returns the end of p's output, to go with an error.
+func (p *Process) LogTail() string {
+	out, err := output(exec.Command("tail", "-n", "8", p.log))
+	if err != nil {
+		return err.Error()
+	}
+	return string(out)
+}
+
+// Resident returns how much memory p has in RAM now and had at most, in MiB.
+func (p *Process) Resident() (now, peak float64, err error) {
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
+	if err != nil {
+		return 0, 0, err
+	}
+	status, err := proc.NewStatus()
+	return float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20), err
+}

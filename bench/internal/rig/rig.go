@@ -1,0 +1,99 @@
+// Package rig runs servers, nginx and load on loopback, on chosen cores, and
+// stops all that it started. It needs Linux, taskset, nginx and wrk.
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Rig owns a scratch directory and the processes started in it. It is not
+// safe for concurrent use.
+type Rig struct {
+	Dir string
+	// ServerCore is for the server under test; LoadCore is for all else.
+	ServerCore, LoadCore string
+
+	processes []*Process
+}
+
+// New takes the first two cores that this process may use.
+func New() (*Rig, error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return nil, fmt.Errorf("list the cores: %w", err)
+	}
+	if allowed.Count() < 2 {
+		return nil, errors.New("the benchmarks need two cores")
+	}
+	var cores []string
+	for core := 0; len(cores) < 2; core++ {
+		if allowed.IsSet(core) {
+			cores = append(cores, strconv.Itoa(core))
+		}
+	}
+	dir, err := os.MkdirTemp("", "zero-bench-")
+	return &Rig{Dir: dir, ServerCore: cores[0], LoadCore: cores[1]}, err
+}
+
+// Close stops every process and removes the directory.
+func (r *Rig) Close() error {
+	for _, p := range r.processes {
+		p.Stop()
+	}
+	return os.RemoveAll(r.Dir)
+}
+
+// Build compiles the main package pkg, stripped, to the path binary.
+func Build(ctx context.Context, pkg, binary string) error {
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, pkg)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	_, err := output(build)
+	return err
+}
+
+// LeaveServerCore moves this process to LoadCore. Build first: compilers
+// started later would have that core alone.
+func (r *Rig) LeaveServerCore(ctx context.Context) error {
+	_, err := output(exec.CommandContext(ctx, "taskset", "--all-tasks", "--cpu-list", "--pid", r.LoadCore, strconv.Itoa(os.Getpid())))
+	return err
+}
+
+// WriteFile writes a file under Dir, with the directories that lead to it.
+func (r *Rig) WriteFile(name string, content []byte) error {
+	path := filepath.Join(r.Dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}
+
+// FreeAddrs returns n different loopback addresses on which nothing listens.
+func FreeAddrs(n int) ([]string, error) {
+	addrs := make([]string, n)
+	for i := range addrs {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		addrs[i] = listener.Addr().String()
+	}
+	return addrs, nil
+}
+
+func output(cmd *exec.Cmd) ([]byte, error) {
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return out, nil
+}
