@@ -31,8 +31,8 @@ func TestBasicAdmitsOnlyAListedPair(t *testing.T) {
 
 func TestAPIKeyAdmitsOnlyAListedKeyAndDoesNotRevealIt(t *testing.T) {
 	send := overSocket(t, guarded(must(middleware.APIKey(" first ", "", "second", " "))))
-	for key, name := range map[string]string{"first": "key-1", "  second ": "key-2"} {
-		if got := send.expect(t, 200, "GET /", "x-api-key: "+key); got.body != name {
+	for key, name := range map[string]string{"first": "key-1", "second": "key-2"} {
+		if got := send.expect(t, 200, "GET /", "x-api-key:   "+key+" "); got.body != name {
 			t.Errorf("%s is called %q", key, got.body)
 		}
 	}
