@@ -66,12 +66,7 @@ func chainOrNil(layers ...middleware.Func) middleware.Func {
 	if len(layers) == 0 {
 		return nil
 	}
-	return func(next http.Handler) http.Handler {
-		for _, layer := range slices.Backward(layers) {
-			next = layer(next)
-		}
-		return next
-	}
+	return func(next http.Handler) http.Handler { return wrap(next, layers...) }
 }
 
 // protectionSettings has a method for each feature, which reads all of that

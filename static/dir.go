@@ -16,12 +16,9 @@ import (
 	"path"
 	"strings"
 	"syscall"
-
-	"github.com/zero/zero/internal/errorreply"
 )
 
-// A Dir is an [http.Handler] for the files in a folder. It answers GET and
-// HEAD; anything that it does not serve gets a 404.
+// A Dir serves the files in a folder, to GET and HEAD.
 //
 // While the folder holds an openapi.json, that is also served at
 // /.well-known/openapi.json, with Swagger UI at /.well-known/swagger.
@@ -42,19 +39,9 @@ func Open(dir string) (*Dir, error) {
 // Close releases the folder. Replies that have begun are not cut short.
 func (d *Dir) Close() error { return d.root.Close() }
 
-// ServeHTTP serves the file that the request's path names.
-func (d *Dir) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch err := d.serve(w, r); {
-	case err == nil:
-	case errors.Is(err, fs.ErrNotExist):
-		errorreply.Write(w, http.StatusNotFound, "")
-	default:
-		errorreply.Write(w, http.StatusInternalServerError, "")
-	}
-}
-
-// serve returns an error only if it has written nothing.
-func (d *Dir) serve(w http.ResponseWriter, r *http.Request) error {
+// Serve answers with the file that the request's path names. Its errors are
+// those of [ServeFile].
+func (d *Dir) Serve(w http.ResponseWriter, r *http.Request) error {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return fs.ErrNotExist
 	}
@@ -74,8 +61,7 @@ func (d *Dir) serve(w http.ResponseWriter, r *http.Request) error {
 		redirect(w, r, "./"+path.Base(name)+"/")
 		return nil
 	}
-	_ = f.send(w, r) // Content-Length shows the client a cut reply
-	return nil
+	return f.send(w, r)
 }
 
 func (d *Dir) open(name string) (fs.File, error) {

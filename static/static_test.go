@@ -60,8 +60,18 @@ func openDir(t *testing.T, path string) *static.Dir {
 }
 
 func fileHandler(t *testing.T, fsys fs.FS) http.HandlerFunc {
+	return handler(t, func(w http.ResponseWriter, r *http.Request) error {
+		return static.ServeFile(w, r, fsys, strings.TrimPrefix(r.URL.Path, "/"))
+	})
+}
+
+func dirHandler(t *testing.T, path string) http.HandlerFunc {
+	return handler(t, openDir(t, path).Serve)
+}
+
+func handler(t *testing.T, serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		err := static.ServeFile(w, r, fsys, strings.TrimPrefix(r.URL.Path, "/"))
+		err := serve(w, r)
 		if err == nil {
 			return
 		}
@@ -113,7 +123,7 @@ func eachWay(t *testing.T, test func(c client)) {
 	root, err := os.OpenRoot(dir)
 	must(t, err)
 	defer root.Close()
-	t.Run("Dir", func(t *testing.T) { test(serve(t, openDir(t, dir))) })
+	t.Run("Dir", func(t *testing.T) { test(serve(t, dirHandler(t, dir))) })
 	t.Run("DirFS", func(t *testing.T) { test(serve(t, fileHandler(t, os.DirFS(dir)))) })
 	t.Run("RootFS", func(t *testing.T) { test(serve(t, fileHandler(t, root.FS()))) })
 }
@@ -163,11 +173,11 @@ func TestRangesAndConditions(t *testing.T) {
 }
 
 func TestDirAnswersOnlyGetAndHead(t *testing.T) {
-	serve(t, openDir(t, site(t))).want("POST", "/digits.txt", 404, notFound)
+	serve(t, dirHandler(t, site(t))).want("POST", "/digits.txt", 404, notFound)
 }
 
 func TestAFolderGainsItsSlashBehindAPrefix(t *testing.T) {
-	c := serve(t, http.StripPrefix("/app", openDir(t, site(t))))
+	c := serve(t, http.StripPrefix("/app", dirHandler(t, site(t))))
 	if got := c.want("GET", "/app/docs?v=1", 200, "docs/index.html").Request.URL.RequestURI(); got != "/app/docs/?v=1" {
 		t.Errorf("ended at %s", got)
 	}
@@ -180,7 +190,7 @@ func TestOpenReportsAMissingFolder(t *testing.T) {
 }
 
 func TestThisPackageIsNeverServed(t *testing.T) {
-	c := serve(t, openDir(t, "."))
+	c := serve(t, dirHandler(t, "."))
 	must(t, fs.WalkDir(os.DirFS("."), ".", func(name string, _ fs.DirEntry, err error) error {
 		c.want("GET", "/"+name, 404, notFound)
 		return err
@@ -212,7 +222,7 @@ func TestTheConnectionGetsTheFileItselfForSendfile(t *testing.T) {
 		source = r.(*io.LimitedReader).R
 		return io.Copy(io.Discard, r)
 	}}
-	openDir(t, site(t)).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/digits.txt", nil))
+	dirHandler(t, site(t)).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/digits.txt", nil))
 	if _, ok := source.(*os.File); !ok {
 		t.Errorf("got a %T", source)
 	}
@@ -245,7 +255,7 @@ func TestSwaggerUIComesWholeFromTheApp(t *testing.T) {
 	dir := site(t)
 	const description = `{"openapi":"3.1.0"}`
 	must(t, os.WriteFile(filepath.Join(dir, "openapi.json"), []byte(description), 0o600))
-	c := serve(t, openDir(t, dir))
+	c := serve(t, dirHandler(t, dir))
 	c.want("GET", "/.well-known/openapi.json", 200, description)
 	c.want("GET", "/.well-known/swagger/other.js", 404, notFound)
 

@@ -1,0 +1,100 @@
+package zero
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"mime"
+	"net/http"
+	"strings"
+
+	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/jsonbody"
+)
+
+// Bind decodes the request's body into v, a pointer. Return its error as it is:
+// the client gets 400 with the field at fault, 413 or 415.
+//
+// It takes JSON, which is also assumed if there is no Content-Type, forms and
+// multipart forms. A form fills a struct: a field is named by its form tag,
+// else its json tag, else its own name. An upload goes into a field of type
+// *multipart.FileHeader or a slice of those, and lasts until the handler returns.
+func (c *Context) Bind(v any) error {
+	if !jsonbody.IsPointer(v) {
+		return fmt.Errorf("zero: Bind needs a pointer that is not nil, and got a %T", v)
+	}
+	c.mu.Lock()
+	spent := c.bound || c.returned
+	c.bound = true
+	c.mu.Unlock()
+	if spent {
+		return errors.New("zero: Bind can be called once, before the handler returns")
+	}
+
+	mediaType, err := bodyType(c.request.Header)
+	switch {
+	case err != nil:
+		return err
+	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
+		return c.withBody(func(body []byte) error {
+			if err := jsonbody.Decode(body, v); err != nil {
+				return NewError(http.StatusBadRequest, err.Error())
+			}
+			return nil
+		})
+	case mediaType == "application/x-www-form-urlencoded":
+		return c.bindForm(v)
+	case mediaType == "multipart/form-data":
+		return c.bindMultipart(v)
+	}
+	return NewError(http.StatusUnsupportedMediaType, "the Content-Type must be application/json, a form or a multipart form")
+}
+
+func bodyType(header http.Header) (string, error) {
+	if encoding := header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return "", NewError(http.StatusUnsupportedMediaType, "the body must have no Content-Encoding")
+	}
+	contentType := header.Get("Content-Type")
+	if contentType == "" || contentType == "application/json" {
+		return "application/json", nil
+	}
+	mediaType, params, err := mime.ParseMediaType(contentType)
+	if err != nil {
+		return "", NewError(http.StatusUnsupportedMediaType, "the Content-Type is malformed")
+	}
+	switch strings.ToLower(params["charset"]) {
+	case "", "utf-8", "utf8", "us-ascii":
+		return mediaType, nil
+	}
+	return "", NewError(http.StatusUnsupportedMediaType, "the body's charset must be UTF-8")
+}
+
+// withBody lends the whole body to use.
+func (c *Context) withBody(use func(body []byte) error) error {
+	body := buffer.Get()
+	defer body.Release()
+	if c.request.Body != nil {
+		if err := body.Fill(c.request.Body, c.request.ContentLength, math.MaxInt-1); err != nil {
+			return bodyError(err, "the body could not be read")
+		}
+	}
+	return use(body.Bytes)
+}
+
+// bodyError keeps the status of a limit that the body ran into.
+func bodyError(err error, otherwise string) error {
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return NewError(http.StatusRequestEntityTooLarge, "")
+	}
+	return NewError(http.StatusBadRequest, otherwise)
+}
+
+// looksLikeJSON spots what curl -d sends when the Content-Type is forgotten.
+func looksLikeJSON(body []byte) bool {
+	body = jsonbody.Trim(body)
+	return bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("["))
+}

@@ -1,0 +1,178 @@
+package zero
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/zero/zero/middleware"
+	"github.com/zero/zero/service"
+)
+
+// A Context is a handler's request, its means to answer, and a context.Context.
+// It is cancelled when the route's timeout ends, the client leaves, or the
+// handler returns. Its values stay its own even then, and context.WithoutCancel
+// keeps them, with the correlation ID, for work that must finish.
+//
+// Its methods are safe for concurrent use.
+type Context struct {
+	exchange *exchange
+	request  *http.Request // as middleware left it
+	response *response
+	deadline time.Time // zero for none
+
+	// Most requests never wait on their context, so its timer and channel are made on demand.
+	live  atomic.Pointer[liveContext]
+	ended atomic.Bool
+
+	mu           sync.Mutex
+	shownRequest *http.Request
+	query        url.Values
+	logger       *zap.Logger
+	status       int
+	bound        bool
+	returned     bool
+	replyErr     error // of a reply that never began
+
+	contentType [1]string
+}
+
+type liveContext struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func newContext(x *exchange, w http.ResponseWriter, r *http.Request, deadline time.Time) *Context {
+	c := &Context{exchange: x, request: r, response: &x.response, deadline: deadline}
+	if w != http.ResponseWriter(c.response) { // middleware may hold back what it is given
+		c.response = &response{writer: w}
+	}
+	return c
+}
+
+// Param returns a parameter of the route's pattern, decoded, or "". The name of
+// a trailing wildcard is "*".
+func (c *Context) Param(name string) string {
+	value := c.exchange.routing.URLParam(name)
+	if c.exchange.escapedParams {
+		if decoded, err := url.PathUnescape(value); err == nil {
+			return decoded
+		}
+	}
+	return value
+}
+
+// Query returns the first value of a query parameter, or "".
+func (c *Context) Query(name string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.query == nil {
+		c.query = c.request.URL.Query()
+	}
+	return c.query.Get(name)
+}
+
+// Request returns the request, whose context is c.
+func (c *Context) Request() *http.Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shownRequest == nil {
+		c.shownRequest = c.request.WithContext(c)
+	}
+	return c.shownRequest
+}
+
+// Response returns the writer, to set headers or to stream a reply.
+func (c *Context) Response() http.ResponseWriter { return c.response }
+
+// CorrelationID returns the ID that is on this request's reply, log lines and calls.
+func (c *Context) CorrelationID() string { return c.exchange.scope.ID }
+
+// Logger returns a logger whose lines carry the correlation ID.
+func (c *Context) Logger() *zap.Logger {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.logger == nil {
+		c.logger = c.exchange.app.log.For(c.CorrelationID())
+	}
+	return c.logger
+}
+
+// GetService returns a registered service's client, as [App.GetService] does.
+func (c *Context) GetService(name string) *service.Client { return c.exchange.app.GetService(name) }
+
+// Caller returns who sent the request, if it was authenticated.
+func (c *Context) Caller() (middleware.Caller, bool) { return middleware.CallerFrom(c) }
+
+// Deadline implements context.Context.
+func (c *Context) Deadline() (deadline time.Time, ok bool) {
+	deadline, ok = c.request.Context().Deadline()
+	if !c.deadline.IsZero() && (!ok || c.deadline.Before(deadline)) {
+		return c.deadline, true
+	}
+	return deadline, ok
+}
+
+// Done implements context.Context.
+func (c *Context) Done() <-chan struct{} { return c.awaken().Done() }
+
+// Err implements context.Context.
+func (c *Context) Err() error {
+	if c.live.Load() == nil && !c.ended.Load() && c.request.Context().Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
+		return nil
+	}
+	return c.awaken().Err()
+}
+
+// Value implements context.Context, and shows the values that middleware set.
+func (c *Context) Value(key any) any {
+	if live := c.live.Load(); live != nil {
+		return live.Value(key)
+	}
+	return c.request.Context().Value(key)
+}
+
+func (c *Context) awaken() *liveContext {
+	live := c.live.Load()
+	if live == nil {
+		live = new(liveContext)
+		if c.deadline.IsZero() || c.ended.Load() {
+			live.Context, live.cancel = context.WithCancel(c.request.Context())
+		} else {
+			live.Context, live.cancel = context.WithDeadline(c.request.Context(), c.deadline)
+		}
+		if !c.live.CompareAndSwap(nil, live) {
+			live.cancel()
+			live = c.live.Load()
+		}
+	}
+	if c.ended.Load() {
+		live.cancel()
+	}
+	return live
+}
+
+func (c *Context) cancel() {
+	c.ended.Store(true)
+	if live := c.live.Load(); live != nil {
+		live.cancel()
+	}
+}
+
+// end runs when the handler has returned.
+func (c *Context) end() {
+	c.cancel()
+	if c.response != &c.exchange.response {
+		c.response.close()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.returned = true
+	removeUploads(c.request)
+	removeUploads(c.shownRequest)
+}

@@ -1,0 +1,52 @@
+package zero
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/zero/zero/internal/setting"
+)
+
+const (
+	defaultRequestTimeout = 30 * time.Second
+	noPort                = -1
+)
+
+// settings are the server's own. Those of its protections are in protection.go.
+type settings struct {
+	name, version     string
+	host              string
+	port, metricsPort int
+	staticDir         string
+	requiredKeys      []string
+
+	requestTimeout time.Duration // 0 is no limit, as for maxBodySize
+	maxBodySize    int64
+	keepAlive      time.Duration
+	// patience bounds the waits that must end even where requests have no timeout.
+	patience time.Duration
+
+	drainTimeout, shutdownDelay time.Duration
+}
+
+func readSettings(r *setting.Reader) settings {
+	s := settings{
+		name:           r.String("APP_NAME", "zero"),
+		version:        r.String("APP_VERSION", "dev"),
+		host:           r.String("HTTP_HOST", ""),
+		port:           r.Int("HTTP_PORT", 8080, 0, 65535),
+		metricsPort:    r.Int("METRICS_PORT", noPort, 0, 65535),
+		staticDir:      r.String("STATIC_DIR", ""),
+		requiredKeys:   r.List("REQUIRED_CONFIG_KEYS"),
+		requestTimeout: r.Millis("ZERO_REQUEST_TIMEOUT_MS", defaultRequestTimeout, 0),
+		maxBodySize:    int64(r.Int("ZERO_HTTP_MAX_BODY_SIZE", 8<<20, 0, setting.Unbounded)),
+		keepAlive:      r.Millis("ZERO_KEEPALIVE_TIMEOUT_MS", time.Minute, time.Millisecond),
+		shutdownDelay:  r.Millis("SHUTDOWN_DELAY_MS", 0, 0),
+	}
+	s.patience = cmp.Or(s.requestTimeout, defaultRequestTimeout)
+	s.drainTimeout = r.Millis("SHUTDOWN_DRAIN_TIMEOUT_MS", s.patience, 0)
+	if s.metricsPort == s.port && s.port != 0 {
+		r.Fail("METRICS_PORT", "is the same as HTTP_PORT; leave it unset to serve /metrics there")
+	}
+	return s
+}
