@@ -114,6 +114,10 @@ func (t *trial) measureFootprint() ([]reading, error) {
 }
 
 func (t *trial) measureDownload(ctx context.Context) ([]reading, error) {
+	// The first download also fills the page cache, which is no server's cost.
+	if _, err := fetch(ctx, t.process.URL(t.path), nil, io.Discard); err != nil {
+		return nil, fmt.Errorf("warming up: %w", err)
+	}
 	profiled := t.startProfile(ctx)
 	var zeros zeroCounter
 	start := time.Now()
