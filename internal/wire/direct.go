@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -25,18 +26,19 @@ type conn struct {
 	reader         *bufio.Reader
 	tls            *tls.ConnectionState
 	born, lastUsed time.Time
+	answered       bool // some of the reply has come; TLS's own messages do not count
 }
 
 func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 	now := time.Now()
 	deadline := now.Add(r.Timeout)
 	c := t.pool.take(now)
-	for {
+	for sent := false; ; c = nil {
 		reused := c != nil
 		if !reused {
 			var err error
 			if c, err = t.connect(r.Context, deadline); err != nil {
-				return nil, marked{explain(r.Context, err), ErrUnsent}
+				return nil, markUnsent(explain(r.Context, err), !sent)
 			}
 		}
 		c.begin(r.Context, now, deadline)
@@ -49,16 +51,11 @@ func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 			return response, nil
 		}
 		c.discard()
-		err = explain(r.Context, err)
+		err, sent = explain(r.Context, cmp.Or(c.halt, err)), sent || c.sent
 		// The server may have closed the idle connection just as the request left.
-		closedUnderUs := reused && !c.received && r.Context.Err() == nil && !errors.Is(err, ErrTimeout)
-		switch {
-		case closedUnderUs && (r.Safe() || !c.sent):
-			c = nil
-		case !c.sent:
-			return nil, marked{err, ErrUnsent}
-		default:
-			return nil, err
+		closedUnderUs := reused && !c.answered && r.Context.Err() == nil && !errors.Is(err, ErrTimeout)
+		if !closedUnderUs || sent && !r.Safe() {
+			return nil, markUnsent(err, !sent)
 		}
 	}
 }
@@ -107,23 +104,27 @@ func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 	text.Bytes = r.appendTo(text.Bytes)
 	_, writeErr := c.stream.Write(text.Bytes)
 	text.Release()
-	if writeErr != nil && !c.sent {
+	if c.answered = false; writeErr != nil && !c.sent {
 		return nil, writeErr
 	}
 
 	// A write that failed midway may have been cut off by an early reply, so read on.
+	c.allowance = maxHeaderBytes
+	if _, err := c.reader.Peek(1); err != nil {
+		return nil, err
+	}
+	c.answered = true
 	var head *http.Request
 	if r.Method == http.MethodHead {
 		head = &http.Request{Method: http.MethodHead}
 	}
-	c.allowance = maxHeaderBytes
 	for {
 		response, err := http.ReadResponse(c.reader, head)
 		switch {
 		case err != nil:
 			return nil, err
 		case response.StatusCode == http.StatusSwitchingProtocols:
-			return nil, errors.New("the server switched protocols unasked")
+			return nil, errUnaskedSwitch
 		case response.StatusCode/100 != 1:
 			c.allowance = math.MaxInt64
 			response.TLS = c.tls
@@ -180,7 +181,7 @@ func (b *directBody) Read(p []byte) (int, error) {
 	n, err := b.source.Read(p)
 	if err != nil {
 		if err != io.EOF {
-			err = explain(b.conn.ctx, err)
+			err = explain(b.conn.ctx, cmp.Or(b.conn.halt, err))
 		}
 		b.finish(err, err == io.EOF)
 	}

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http2"
 )
 
 // standard keeps the current http.Transport. That type cannot retire a
@@ -77,7 +79,7 @@ func (g *generation) windDown() {
 func newGeneration(options *Options, config *tls.Config) *generation {
 	life, hangUp := context.WithCancel(context.Background())
 	patience := max(options.Timeout, time.Second)
-	return &generation{born: time.Now(), tls: config, hangUp: hangUp, transport: &http.Transport{
+	transport := &http.Transport{
 		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
 			tcp, err := options.dial(life, address)
 			if err != nil {
@@ -88,7 +90,6 @@ func newGeneration(options *Options, config *tls.Config) *generation {
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return options.Proxy(r.URL) },
 		TLSClientConfig:        config.Clone(),
 		TLSHandshakeTimeout:    options.Timeout,
-		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: min(patience, 10*time.Second), PingTimeout: min(patience, 5*time.Second)},
 		DisableCompression:     true,
 		ExpectContinueTimeout:  time.Second,
@@ -96,7 +97,12 @@ func newGeneration(options *Options, config *tls.Config) *generation {
 		MaxIdleConnsPerHost:    maxIdleConns,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
-	}}
+	}
+	// The HTTP/2 client within Go 1.26 sends any request again after the server's
+	// PROTOCOL_ERROR, though a POST may have been carried out. This one does so
+	// only after GOAWAY or REFUSED_STREAM. It fails only if called twice.
+	_ = http2.ConfigureTransport(transport) //nolint:staticcheck // deprecated for the client that has that fault
+	return &generation{transport: transport, born: time.Now(), tls: config, hangUp: hangUp}
 }
 
 // An ownedConn is closed with its generation at the latest.

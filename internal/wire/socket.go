@@ -32,9 +32,11 @@ type socket struct {
 	pause     time.Duration // if set, the limit on each Read, in place of deadline
 	stopWatch func() bool   // nil until ctx is watched
 
-	polling        bool  // Read takes only what has arrived
-	allowance      int64 // bytes that may still be read
-	sent, received bool
+	polling   bool  // Read takes only what has arrived
+	allowance int64 // bytes that may still be read
+	sent      bool
+	// halt is why Read gave up. The parser hides it by calling a cut line malformed.
+	halt error
 }
 
 func (s *socket) open(tcp net.Conn) error {
@@ -43,7 +45,7 @@ func (s *socket) open(tcp net.Conn) error {
 }
 
 func (s *socket) begin(ctx context.Context, now, deadline time.Time) {
-	s.ctx, s.deadline, s.pause, s.sent, s.received = ctx, deadline, 0, false, false
+	s.ctx, s.deadline, s.pause, s.sent = ctx, deadline, 0, false
 	alarm := now.Add(watchDelay)
 	if deadline.Before(alarm) {
 		alarm = deadline
@@ -83,7 +85,8 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	case s.polling:
 		return s.poller.read(p)
 	case s.allowance <= 0:
-		return 0, errHeaderTooLarge
+		s.halt = errHeaderTooLarge
+		return 0, s.halt
 	case s.pause > 0:
 		_ = s.SetDeadline(time.Now().Add(s.pause))
 	}
@@ -91,8 +94,10 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && s.watch() {
 		n, err = s.Conn.Read(p)
 	}
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		s.halt = err
+	}
 	s.allowance -= int64(n)
-	s.received = s.received || n > 0
 	return n, err
 }
 

@@ -18,6 +18,8 @@ import (
 // drainTime is how long Close waits for the rest of an unread body.
 const drainTime = 5 * time.Millisecond
 
+var errWrongLength = errors.New("it is not of the length that was stated")
+
 // A trip is one request through http.Transport. It is also the reply's body.
 type trip struct {
 	caller   context.Context
@@ -37,7 +39,7 @@ type trip struct {
 func (s *standard) send(r *Request) (*http.Response, error) {
 	target, err := url.ParseRequestURI(r.Target)
 	if err != nil {
-		return nil, marked{errors.New("the URL does not parse"), ErrUnsent}
+		return nil, unsent{errors.New("the URL does not parse")}
 	}
 	target.Scheme, target.Host = r.Origin.Scheme, r.Origin.Host
 
@@ -55,7 +57,7 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 	request := newStandardRequest(httptrace.WithClientTrace(ctx, &t.hooks), r, target)
 	var source *upload
 	if r.Stream != nil {
-		source = newUpload(t, r.Stream)
+		source = newUpload(t, r.Stream, r.Length)
 		request.Body, request.ContentLength, request.Trailer = source, r.Length, r.Trailer
 	}
 	response, err := g.transport.RoundTrip(request)
@@ -63,11 +65,16 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 		defer t.finish()
 		switch err = t.explain(err); {
 		case !t.connected.Load():
-			return nil, marked{err, ErrUnsent}
+			return nil, unsent{err}
 		case source != nil:
 			return nil, source.blame(err)
 		}
 		return nil, err
+	}
+	if response.StatusCode == http.StatusSwitchingProtocols && request.Header["Upgrade"] == nil {
+		defer t.finish()
+		_ = response.Body.Close()
+		return nil, errUnaskedSwitch
 	}
 	t.lend(response)
 	return response, nil
@@ -106,16 +113,15 @@ func (t *trip) lend(response *http.Response) {
 		t.finish()
 		return
 	}
+	if tunnel, upgraded := response.Body.(io.ReadWriteCloser); upgraded {
+		response.Body = &upgradedBody{tunnel, t.finish}
+		return
+	}
 	if t.streamed {
 		t.clock.Stop()
 		context.AfterFunc(t.ctx, t.finish) // nobody may be reading when the caller leaves
 	}
-	t.body = response.Body
-	if tunnel, upgraded := response.Body.(io.ReadWriteCloser); upgraded {
-		response.Body = &upgradedBody{tunnel, t.finish}
-	} else {
-		response.Body = t
-	}
+	t.body, response.Body = response.Body, t
 }
 
 func (t *trip) Read(p []byte) (int, error) {
@@ -153,7 +159,7 @@ func (t *trip) Close() error {
 	return t.body.Close()
 }
 
-// An upgradedBody is the connection itself, after a 101. No timeout applies.
+// An upgradedBody is the connection itself, after a 101. Only Close ends it.
 type upgradedBody struct {
 	io.ReadWriteCloser
 	finish func()
@@ -166,15 +172,16 @@ func (b *upgradedBody) Close() error {
 
 // An upload is a Request's Stream on its way through http.Transport.
 type upload struct {
-	trip    *trip
-	source  io.Reader
-	close   func() error
-	waiting atomic.Bool // a Read of source is under way, or outlasted the trip
-	err     atomic.Pointer[error]
+	trip         *trip
+	source       io.Reader
+	length, read int64
+	close        func() error
+	waiting      atomic.Bool // a Read of source is under way, or outlasted the trip
+	err          atomic.Pointer[error]
 }
 
-func newUpload(t *trip, source io.ReadCloser) *upload {
-	u := &upload{trip: t, source: source, close: sync.OnceValue(source.Close)}
+func newUpload(t *trip, source io.ReadCloser, length int64) *upload {
+	u := &upload{trip: t, source: source, length: length, close: sync.OnceValue(source.Close)}
 	// http.Transport does not return while a Read of the source blocks.
 	context.AfterFunc(t.ctx, func() { _ = u.Close() })
 	return u
@@ -187,6 +194,9 @@ func (u *upload) Read(p []byte) (int, error) {
 		return n, err
 	}
 	u.waiting.Store(false)
+	if u.read += int64(n); u.length > 0 && (u.read > u.length || err == io.EOF && u.read < u.length) {
+		n, err = 0, errWrongLength
+	}
 	if err != nil && err != io.EOF {
 		u.err.Store(new(err))
 	}

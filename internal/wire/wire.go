@@ -12,9 +12,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -36,7 +39,9 @@ var (
 	// is not to blame.
 	ErrSource = errors.New("reading the request's body")
 
-	errBodyClosed = errors.New("read on a closed response body")
+	errBodyClosed    = errors.New("read on a closed response body")
+	errHungUp        = fmt.Errorf("the server closed the connection: %w", io.ErrUnexpectedEOF)
+	errUnaskedSwitch = errors.New("the server switched protocols unasked")
 )
 
 // Options says where and how a Transport connects.
@@ -87,8 +92,12 @@ func New(options Options) *Transport {
 // the network's; they may also match ErrUnsent or ErrSource.
 //
 // Only a GET, HEAD, OPTIONS or TRACE is ever sent again, when a pooled
-// connection turns out to have been closed.
+// connection turns out to have been closed; any method is, when an HTTP/2
+// server says that it did nothing with the request.
 func (t *Transport) Send(r *Request) (*http.Response, error) {
+	if err := r.Context.Err(); err != nil {
+		return nil, unsent{err}
+	}
 	if !t.indirect.Load() && r.suitsDirect() {
 		response, err := t.sendDirect(r)
 		if !errors.Is(err, errHTTP2) {
@@ -106,7 +115,7 @@ func (t *Transport) Close() {
 }
 
 func (o *Options) allowDirect() bool {
-	if !canPoll || o.Origin == nil {
+	if !canPoll || o.Origin == nil || strings.Contains(o.Origin.Host, "%") { // an IPv6 zone must be kept out of Host
 		return false
 	}
 	proxy, err := o.Proxy(o.Origin)
@@ -135,13 +144,17 @@ func Port(u *url.URL) string {
 	return "80"
 }
 
-// marked is an error that also matches a sentinel, with no change to its text.
-type marked struct {
-	error
-	mark error
-}
+// unsent is an error that also matches ErrUnsent, with no change to its text.
+type unsent struct{ error }
 
-func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
+func (u unsent) Unwrap() []error { return []error{u.error, ErrUnsent} }
+
+func markUnsent(err error, nothingLeft bool) error {
+	if nothingLeft {
+		return unsent{err}
+	}
+	return err
+}
 
 // explain replaces the symptom of an ended context or a timeout with its cause.
 func explain(ctx context.Context, err error) error {
@@ -154,6 +167,9 @@ func explain(ctx context.Context, err error) error {
 			return context.DeadlineExceeded
 		}
 		return ErrTimeout
+	}
+	if errors.Is(err, io.EOF) {
+		return errHungUp // to a caller, io.EOF means that all went well
 	}
 	return err
 }

@@ -1,0 +1,275 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+	"time"
+)
+
+// stalls are the places where a reply can stop coming.
+var stalls = map[string]string{
+	"before the reply":   "",
+	"in the status line": "HTTP/1.1 2",
+	"in a header's name": "HTTP/1.1 200 OK\r\nContent-Le",
+	"after a 1xx":        "HTTP/1.1 102 Processing\r\n\r\n",
+	"in the body":        halfReply,
+	"in an endless body": "HTTP/1.0 200 OK\r\n\r\nhalf",
+	"in the trailer":     chunkedHead + "4\r\nhalf\r\n0\r\nSum: 1",
+}
+
+func TestCancelledRequestNeverLeaves(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		p, r := b.warm(), b.post()
+		cancellable(r)()
+		b.wantError(b.fetch(r)().err, context.Canceled, ErrUnsent)
+		b.transport.Close()
+		p.wantClosed()
+	})
+}
+
+func TestCancellationWhileDiallingIsUnsent(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		r, options, ended := b.post(), b.transport.options, make(chan struct{})
+		defer close(ended)
+		cancel := cancellable(r)
+		options.OnDial = func() {
+			if cancel(); !b.direct {
+				<-ended // http.Transport dials in the background
+			}
+		}
+		b.use(options)
+		b.wantError(b.fetch(r)().err, context.Canceled, ErrUnsent)
+	})
+}
+
+func TestStalledHandshakeEndsUnsent(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		b.origin.Scheme = "https" // the listener never answers
+		r := b.post()
+		cancel, wait := cancellable(r), b.fetch(r)
+		b.acceptTCP()
+		cancel()
+		b.wantError(wait().err, context.Canceled, ErrUnsent)
+
+		r = b.post()
+		r.Timeout = brief
+		b.wantError(b.fetch(r)().err, ErrTimeout, ErrUnsent)
+	})
+}
+
+func TestCancellationEndsAStalledReply(t *testing.T) {
+	eachCase(t, stalls, func(b *bed, start string) {
+		p, r := b.warm(), b.request(http.MethodGet)
+		cancel, wait := cancellable(r), b.fetch(r)
+		p.answer(start)
+		cancel()
+		b.wantError(wait().err, context.Canceled)
+		p.wantClosed()
+		b.wantDials(1)
+	})
+}
+
+func TestTimeoutEndsAStalledReply(t *testing.T) {
+	eachCase(t, stalls, func(b *bed, start string) {
+		p, r := b.warm(), b.request(http.MethodGet)
+		r.Timeout = brief
+		wait := b.fetch(r)
+		p.answer(start)
+		b.wantError(wait().err, ErrTimeout)
+		p.wantClosed()
+		b.wantDials(1)
+	})
+}
+
+func TestDeadlineIsNotTheTimeout(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		p, r := b.warm(), b.request(http.MethodGet)
+		ctx, cancel := context.WithTimeoutCause(r.Context, brief, errors.New("the caller's own words"))
+		defer cancel()
+		r.Context = ctx
+		wait := b.fetch(r)
+		p.answer(halfReply)
+		b.wantError(wait().err, context.DeadlineExceeded)
+		p.wantClosed()
+	})
+}
+
+func TestTimeoutCoversAWholeBodyButOnlyThePausesOfAStream(t *testing.T) {
+	const drops = 24
+	eachCase(t, map[string]bool{"whole": false, "streamed": true}, func(b *bed, streamed bool) {
+		p, r := b.warm(), b.request(http.MethodGet)
+		r.Timeout, r.Streamed = 2*brief, streamed
+		wait := b.fetch(r)
+		p.answer(chunkedHead)
+		for range drops {
+			time.Sleep(brief / 10)
+			p.say("1\r\n.\r\n")
+		}
+		got := wait()
+		b.wantError(got.err, ErrTimeout)
+		if (len(got.body) == drops) != streamed {
+			b.Errorf("read %d of %d bytes before the timeout", len(got.body), drops)
+		}
+	})
+}
+
+// stream returns a streamed reply that has come as far as halfReply.
+func (b *bed) stream(r *Request) (*peer, result) {
+	b.Helper()
+	p := b.warm()
+	r.Streamed = true
+	wait := b.begin(r)
+	p.answer(halfReply)
+	got := wait()
+	must(b, got.err)
+	return p, got
+}
+
+func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		r := b.request(http.MethodGet)
+		r.Timeout = brief
+		p, got := b.stream(r)
+		p.say("more")
+		time.Sleep(brief * 3 / 2)
+		b.wantReply(got.readBody(), 200, "halfmore")
+		p.wantReused()
+	})
+}
+
+func TestAbandonedStreamIsClosedWithItsContext(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		r := b.request(http.MethodGet)
+		cancel := cancellable(r)
+		p, got := b.stream(r)
+		cancel()
+		p.wantClosed()
+		b.wantError(got.readBody().err, context.Canceled)
+	})
+}
+
+func TestEndOfAnEarlierContextSparesTheConnection(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		r := b.request(http.MethodGet)
+		cancel := cancellable(r)
+		p, got := b.stream(r)
+		p.say("more")
+		b.wantReply(got.readBody(), 200, "halfmore")
+		wait := b.fetch(b.post())
+		p.answer("")
+		cancel()
+		got.Body.Close()
+		p.say(ok("next"))
+		b.wantReply(wait(), 200, "next")
+	})
+}
+
+func TestCloseWakesARead(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		p, got := b.stream(b.request(http.MethodGet))
+		_, err := io.ReadFull(got.Body, make([]byte, len("half")))
+		must(b, err)
+		wait := b.background(got.readBody)
+		time.Sleep(watchDelay) // so that the Read usually comes first; either order must work
+		var closers sync.WaitGroup
+		for range 2 {
+			closers.Go(func() { got.Body.Close() })
+		}
+		b.wantError(wait().err)
+		closers.Wait()
+		p.wantReplaced()
+	})
+}
+
+func TestClosingAnUnfinishedBodyDropsTheConnection(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		p, got := b.stream(b.request(http.MethodGet))
+		must(b, got.Body.Close())
+		b.wantError(got.readBody().err, errBodyClosed)
+		p.wantReplaced()
+	})
+}
+
+func TestClosingAnUnreadBodyThatHasArrivedKeepsTheConnection(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		const calls = 20
+		b.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "unread") })
+		for range calls {
+			got := b.send(b.request(http.MethodGet))
+			must(b, got.err)
+			must(b, got.Body.Close())
+		}
+		if dials := b.dials.Load(); dials > calls/2 { // a busy machine can miss drainTime
+			b.Errorf("%d calls took %d connections", calls, dials)
+		}
+	})
+}
+
+func TestClosedTransportLetsARequestFinish(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		busy, got := b.stream(b.request(http.MethodGet))
+		idle := b.warm()
+		b.transport.Close()
+		idle.wantClosed()
+		busy.say("more")
+		b.wantReply(got.readBody(), 200, "halfmore")
+		busy.wantClosed()
+	})
+}
+
+type countedCloser struct {
+	io.Reader
+	closes atomic.Int64
+}
+
+func (c *countedCloser) Close() error {
+	c.closes.Add(1)
+	return nil
+}
+
+func TestUnsentStreamIsLeftWhole(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		b.origin.Scheme = "https" // the listener never answers
+		text := strings.NewReader("once")
+		source, r := &countedCloser{Reader: text}, b.request(http.MethodPost)
+		r.Stream = source
+		wait := b.fetch(r)
+		b.acceptTCP().Close()
+		b.wantError(wait().err, ErrUnsent)
+		if text.Len() != len("once") || source.closes.Load() != 0 {
+			b.Errorf("the stream has %d bytes left and was closed %d times", text.Len(), source.closes.Load())
+		}
+	})
+}
+
+func TestFaultOfTheStreamIsNotTheServers(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		b.serve(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+		broken, r := errors.New("disk"), b.request(http.MethodPost)
+		r.Stream = io.NopCloser(io.MultiReader(strings.NewReader("start"), iotest.ErrReader(broken)))
+		b.wantError(b.fetch(r)().err, ErrSource, broken)
+
+		r = b.request(http.MethodPost)
+		r.Stream, r.Length = io.NopCloser(strings.NewReader("short")), 100
+		b.wantError(b.fetch(r)().err, ErrSource)
+
+		r = b.request(http.MethodPost)
+		r.Stream, r.Length = io.NopCloser(strings.NewReader("long")), 2
+		if got := b.fetch(r)(); got.err != nil { // the server may answer first
+			b.wantError(got.err, ErrSource, errWrongLength)
+		}
+
+		b.wantReply(b.fetch(b.post())(), 200, "")
+		r = b.request(http.MethodPost)
+		r.Timeout, r.Streamed = brief, true
+		r.Stream, _ = io.Pipe()
+		b.wantError(b.fetch(r)().err, ErrSource, ErrTimeout)
+	})
+}

@@ -1,0 +1,299 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/zero/zero/internal/certs/certtest"
+)
+
+func TestMain(m *testing.M) {
+	log.SetOutput(io.Discard) // http.Transport reports each unsolicited reply there
+	goleak.VerifyTestMain(m)
+}
+
+const (
+	// patience bounds a wait for something that must happen.
+	patience = 15 * time.Second
+	// brief is a timeout that a test means to run out.
+	brief = 300 * time.Millisecond
+)
+
+// A route is one way for a request to travel.
+type route struct {
+	direct, secure bool
+	protocol       string // that the server offers in TLS
+}
+
+// A bed is a Transport and a server whose every byte the test scripts.
+type bed struct {
+	*testing.T
+	route
+	transport *Transport
+	origin    *url.URL
+	listener  net.Listener
+	serverTLS *tls.Config
+	dials     atomic.Int64
+}
+
+// eachRoute holds both paths, in plain and TLS, to test.
+func eachRoute(t *testing.T, test func(b *bed)) {
+	t.Parallel()
+	var runs sync.WaitGroup // they mostly wait, so they need not queue for a core
+	for name, r := range map[string]route{
+		"direct":       {direct: canPoll},
+		"direct TLS":   {direct: canPoll, secure: true, protocol: "http/1.1"},
+		"standard":     {},
+		"standard TLS": {secure: true, protocol: "http/1.1"},
+	} {
+		runs.Go(func() { t.Run(name, func(t *testing.T) { test(newBed(t, r)) }) })
+	}
+	runs.Wait()
+}
+
+// eachCase is eachRoute for each entry of a table.
+func eachCase[T any](t *testing.T, cases map[string]T, test func(b *bed, c T)) {
+	t.Parallel()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { eachRoute(t, func(b *bed) { test(b, c) }) })
+	}
+}
+
+func newBed(t *testing.T, r route) *bed {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	b := &bed{T: t, route: r, listener: listener, origin: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
+	options := Options{Origin: b.origin, Timeout: patience, OnDial: func() { b.dials.Add(1) }}
+	if r.secure {
+		ca := certtest.NewCA(t)
+		trust := &tls.Config{RootCAs: ca.Pool, CurvePreferences: []tls.CurveID{tls.X25519}}
+		b.origin.Scheme, options.TLS = "https", func() *tls.Config { return trust }
+		b.serverTLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "server").Pair}, NextProtos: []string{r.protocol}}
+	}
+	b.use(options)
+	return b
+}
+
+// use replaces the bed's Transport.
+func (b *bed) use(options Options) {
+	if b.transport = New(options); !b.direct {
+		b.transport.indirect.Store(true)
+	}
+	b.Cleanup(b.transport.Close)
+}
+
+// serve answers with a real server in place of a script.
+func (b *bed) serve(handler http.HandlerFunc) {
+	server, listener := &http.Server{Handler: handler}, b.listener
+	if b.secure {
+		listener = tls.NewListener(listener, b.serverTLS)
+	}
+	go func() { _ = server.Serve(listener) }()
+	b.Cleanup(func() { server.Close() })
+}
+
+func (b *bed) request(method string, header ...Field) *Request {
+	return &Request{Context: b.Context(), Method: method, Origin: b.origin, Target: "/", Header: header, Timeout: patience}
+}
+
+func (b *bed) post(header ...Field) *Request {
+	r := b.request(http.MethodPost, header...)
+	r.Body = []byte("charge")
+	return r
+}
+
+func cancellable(r *Request) (cancel func()) {
+	r.Context, cancel = context.WithCancel(r.Context)
+	return cancel
+}
+
+// A result is how a request ended.
+type result struct {
+	*http.Response
+	body string
+	err  error
+}
+
+func (r result) readBody() result {
+	if r.err == nil {
+		defer r.Body.Close()
+		body, err := io.ReadAll(r.Body)
+		r.body, r.err = string(body), err
+	}
+	return r
+}
+
+func (b *bed) send(r *Request) result {
+	response, err := b.transport.Send(r)
+	return result{Response: response, err: err}
+}
+
+// begin sends r in the background; wait returns at the reply's headers.
+func (b *bed) begin(r *Request) (wait func() result) {
+	return b.background(func() result { return b.send(r) })
+}
+
+// fetch is begin with the body read.
+func (b *bed) fetch(r *Request) (wait func() result) {
+	return b.background(func() result { return b.send(r).readBody() })
+}
+
+func (b *bed) background(work func() result) (wait func() result) {
+	done := make(chan result, 1)
+	go func() { done <- work() }()
+	return func() result {
+		b.Helper()
+		select {
+		case r := <-done:
+			return r
+		case <-time.After(patience / 2):
+			b.Fatal("the request did not end")
+			return result{}
+		}
+	}
+}
+
+func (b *bed) wantReply(got result, status int, body string) {
+	b.Helper()
+	must(b, got.err)
+	if got.StatusCode != status || got.body != body {
+		b.Fatalf("got %d %.60q, want %d %.60q", got.StatusCode, got.body, status, body)
+	}
+}
+
+// wantError checks that err matches these, and no other of the package's sentinels.
+func (b *bed) wantError(err error, want ...error) {
+	b.Helper()
+	if err == nil {
+		b.Fatalf("got no error, want one that matches %v", want)
+	}
+	for _, target := range append([]error{ErrTimeout, ErrUnsent, ErrSource, io.EOF}, want...) {
+		if errors.Is(err, target) != errors.Is(errors.Join(want...), target) {
+			b.Fatalf("got error %q, want a match of just %v; it differs on %q", err, want, target)
+		}
+	}
+}
+
+func (b *bed) wantDials(want int64) {
+	b.Helper()
+	if got := b.dials.Load(); got != want {
+		b.Fatalf("dialled %d times, want %d", got, want)
+	}
+}
+
+// A peer is the server's end of a connection.
+type peer struct {
+	net.Conn
+	bed    *bed
+	reader *bufio.Reader
+}
+
+func (b *bed) acceptTCP() net.Conn {
+	b.Helper()
+	must(b, b.listener.(*net.TCPListener).SetDeadline(time.Now().Add(patience/2)))
+	tcp, err := b.listener.Accept()
+	must(b, err)
+	b.Cleanup(func() { tcp.Close() })
+	must(b, tcp.SetDeadline(time.Now().Add(patience/2)))
+	return tcp
+}
+
+func (b *bed) accept() *peer {
+	b.Helper()
+	c := b.acceptTCP()
+	if b.secure {
+		c = tls.Server(c, b.serverTLS)
+	}
+	return &peer{c, b, bufio.NewReader(c)}
+}
+
+// warm returns a new connection that has served a request and is now idle.
+func (b *bed) warm() *peer {
+	b.Helper()
+	wait := b.fetch(b.request(http.MethodGet))
+	p := b.accept().answer(ok("warm"))
+	b.wantReply(wait(), 200, "warm")
+	return p
+}
+
+// head reads a request up to its body.
+func (p *peer) head() *http.Request {
+	p.bed.Helper()
+	request, err := http.ReadRequest(p.reader)
+	must(p.bed, err)
+	return request
+}
+
+// answer reads a whole request, and then writes text.
+func (p *peer) answer(text string) *peer {
+	p.bed.Helper()
+	_, err := io.Copy(io.Discard, p.head().Body)
+	must(p.bed, err)
+	p.say(text)
+	return p
+}
+
+func (p *peer) say(text string) {
+	_, _ = io.WriteString(p, text) // the client may rightly have hung up
+}
+
+// wantReused checks that the next request comes on p.
+func (p *peer) wantReused() {
+	p.bed.Helper()
+	wait := p.bed.fetch(p.bed.post())
+	p.answer(ok("again"))
+	p.bed.wantReply(wait(), 200, "again")
+}
+
+// wantClosed checks that the client hangs up with no more to say.
+func (p *peer) wantClosed() {
+	p.bed.Helper()
+	if n, err := io.Copy(io.Discard, p.reader); n > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
+		p.bed.Fatalf("the connection was not closed: read %d bytes, then %v", n, err)
+	}
+}
+
+// wantReplaced checks that the next request, a POST, comes on a new connection.
+func (p *peer) wantReplaced() {
+	b := p.bed
+	b.Helper()
+	if !b.direct {
+		p.wantClosed() // http.Transport notices in the background, the direct path when it next looks
+	}
+	wait := b.fetch(b.post())
+	b.accept().answer(ok("fresh"))
+	b.wantReply(wait(), 200, "fresh")
+	p.wantClosed()
+}
+
+const (
+	chunkedHead = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+	halfReply   = "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf"
+)
+
+func ok(body string) string {
+	return fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

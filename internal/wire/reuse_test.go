@@ -1,0 +1,143 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+func TestSpoiledIdleConnectionIsNotUsed(t *testing.T) {
+	eachCase(t, map[string]func(*peer){
+		"half-closed":       func(p *peer) { must(p.bed, p.Conn.(interface{ CloseWrite() error }).CloseWrite()) },
+		"unsolicited 408":   func(p *peer) { p.say("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n") },
+		"unsolicited reply": func(p *peer) { p.say(ok("for nobody")) },
+	}, func(b *bed, spoil func(*peer)) {
+		p := b.warm()
+		spoil(p)
+		time.Sleep(watchDelay) // for the kernel to deliver it
+		p.wantReplaced()
+	})
+}
+
+func TestReadIsResentWhenAReusedConnectionClosesUnderIt(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		p := b.warm()
+		wait := b.fetch(b.request(http.MethodGet))
+		p.answer("").Close()
+		b.accept().answer(ok("second"))
+		b.wantReply(wait(), 200, "second")
+	})
+}
+
+func TestReadIsNotResentFromANewConnection(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		wait := b.fetch(b.request(http.MethodGet))
+		b.accept().answer("").Close()
+		b.wantError(wait().err, io.ErrUnexpectedEOF)
+		b.wantDials(1)
+	})
+}
+
+func TestWriteIsNeverResent(t *testing.T) {
+	eachCase(t, map[string]func(*bed) *Request{
+		"POST":                  func(b *bed) *Request { return b.post() },
+		"POST with no body":     func(b *bed) *Request { return b.request(http.MethodPost) },
+		"DELETE":                func(b *bed) *Request { return b.request(http.MethodDelete) },
+		"empty Idempotency-Key": func(b *bed) *Request { return b.post(Field{"Idempotency-Key", ""}) },
+		"Idempotency-Key":       func(b *bed) *Request { return b.post(Field{"Idempotency-Key", "7"}) },
+		"X-Idempotency-Key":     func(b *bed) *Request { return b.post(Field{"X-Idempotency-Key", ""}) },
+	}, func(b *bed, request func(*bed) *Request) {
+		p := b.warm()
+		wait := b.fetch(request(b))
+		p.answer("").Close()
+		b.wantError(wait().err)
+		b.wantDials(1)
+	})
+}
+
+func TestOnlyWhatNeverLeftIsUnsent(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		p := b.warm() // while open, it keeps its port from other programs
+		b.listener.Close()
+		wait := b.fetch(b.request(http.MethodGet))
+		p.head()
+		b.wantError(b.fetch(b.post())().err, ErrUnsent)
+		must(b, p.Conn.(interface{ CloseWrite() error }).CloseWrite())
+		b.wantError(wait().err) // it left once, though its resend was refused
+	})
+}
+
+func TestOldConnectionIsRetiredBetweenRequests(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		options := b.transport.options
+		options.MaxAge = brief / 6
+		b.use(options)
+		wait := b.fetch(b.request(http.MethodGet))
+		old := b.accept().answer(halfReply)
+		time.Sleep(options.MaxAge)
+		b.warm()
+		old.say("more")
+		b.wantReply(wait(), 200, "halfmore")
+		time.Sleep(options.MaxAge)
+		b.warm()
+		old.wantClosed()
+	})
+}
+
+func TestSweepClosesOnlyIdleConnectionsThatAreUnfit(t *testing.T) {
+	t.Parallel()
+	if !canPoll {
+		t.Skip("there is no direct path here")
+	}
+	b := newBed(t, route{direct: true})
+	stale, got := b.stream(b.request(http.MethodGet))
+	fresh := b.warm()
+	stale.say("more")
+	b.wantReply(got.readBody(), 200, "halfmore")
+	b.transport.pool.idle[1].lastUsed = time.Now().Add(-idleTimeout)
+	b.transport.pool.sweeper.Reset(0)
+	stale.wantClosed()
+	fresh.wantReused()
+}
+
+func TestEachCallerGetsItsOwnReplyAmidCancellations(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		b.serve(func(w http.ResponseWriter, r *http.Request) {
+			for range 2 {
+				pause, _ := time.ParseDuration(r.Header.Get("Pause"))
+				time.Sleep(pause)
+				_, _ = io.WriteString(w, r.URL.Path)
+				w.(http.Flusher).Flush()
+			}
+		})
+		var callers sync.WaitGroup
+		for caller := range uint64(6) {
+			callers.Go(func() {
+				random := rand.New(rand.NewPCG(1, caller))
+				within := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
+				for i := range 30 {
+					r := b.post(Field{"Pause", within(watchDelay).String()})
+					r.Target, r.Streamed, r.Watched = fmt.Sprintf("/%d/%d", caller, i), random.IntN(2) == 0, random.IntN(2) == 0
+					cancel, doomed := cancellable(r), random.IntN(3) == 0
+					if doomed {
+						time.AfterFunc(within(2*watchDelay), cancel)
+					}
+					got, want := b.send(r).readBody(), r.Target+r.Target
+					cancel()
+					cut := doomed && errors.Is(got.err, context.Canceled) && strings.HasPrefix(want, got.body)
+					if !cut && (got.err != nil || got.body != want) {
+						b.Errorf("%s got %q and error %v", r.Target, got.body, got.err)
+					}
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
