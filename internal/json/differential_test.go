@@ -80,7 +80,7 @@ func TestAgreesWhereTheLibraryAloneDoesNot(t *testing.T) {
 		map[string]any{"a": []any{[1]struct{ A textByPointer }{{2}}}},
 		struct{ A **big.Int }{&number},
 		[]link{{N: 3}},
-		node{Any: withContext{4}},
+		node{Any: withContext{N: 4}},
 		tree{Next: &tree{}},
 		&struct {
 			A int32

@@ -1,7 +1,6 @@
 package json_test
 
 import (
-	"context"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	goccy "github.com/goccy/go-json"
 )
 
 // keptJSON and keptText hold on to the bytes that they are given.
@@ -56,14 +57,12 @@ type letter byte
 
 func (l letter) MarshalText() ([]byte, error) { return []byte{byte(l)}, nil }
 
-// withContext has methods that encoding/json does not know.
-type withContext struct{ N int }
-
-//nolint:govet // the unusual signature is the point
-func (withContext) MarshalJSON(context.Context) ([]byte, error) { return []byte("0"), nil }
-
-//nolint:govet // the unusual signature is the point
-func (*withContext) UnmarshalJSON(context.Context, []byte) error { return nil }
+// withContext has methods that encoding/json does not know. Calling one panics.
+type withContext struct {
+	goccy.MarshalerContext   `json:"-"`
+	goccy.UnmarshalerContext `json:"-"`
+	N                        int
+}
 
 // These recur with and without an address.
 type (
