@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,9 +41,11 @@ func newProtection(r *setting.Reader, log *zap.Logger, store window.Store) *prot
 	mode := s.authMode()
 	p.authenticate, p.stopFetchingKeys = s.authentication(mode)
 	p.authorize = s.roles(mode)
-	var cors middleware.Func
-	cors, p.allowsOrigin = s.cors()
-	p.admit = chainOrNil(cors, s.shedding(), s.rateLimit(store))
+	cors, allowsOrigin := s.cors()
+	if shed, limit := s.shedding(), s.rateLimit(store); cors != nil || shed != nil || limit != nil {
+		p.admit = func(next http.Handler) http.Handler { return wrap(next, cors, shed, limit) }
+	}
+	p.allowsOrigin = allowsOrigin
 	p.tls = s.tls()
 	if r.Err() == nil {
 		for _, announce := range s.announcements {
@@ -58,15 +59,6 @@ func (p *protection) close() {
 	if p.stopFetchingKeys != nil {
 		p.stopFetchingKeys()
 	}
-}
-
-// chainOrNil joins the layers that are not nil, the first outermost.
-func chainOrNil(layers ...middleware.Func) middleware.Func {
-	layers = slices.DeleteFunc(layers, func(layer middleware.Func) bool { return layer == nil })
-	if len(layers) == 0 {
-		return nil
-	}
-	return func(next http.Handler) http.Handler { return wrap(next, layers...) }
 }
 
 // protectionSettings has a method for each feature, which reads all of that

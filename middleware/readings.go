@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"path"
@@ -32,20 +33,14 @@ func methodReadings(readings []string, r *http.Request, route *chi.Context) []st
 // as decoded, as middleware told the router to see it, and each of those
 // cleaned. route may be nil.
 func pathReadings(readings []string, r *http.Request, route *chi.Context) []string {
-	spellings := append(make([]string, 0, 6), r.URL.Path, r.URL.RawPath)
-	if r.URL.Path == "" {
-		spellings[0] = "/"
-	}
+	spellings := append(make([]string, 0, 8), cmp.Or(r.URL.Path, "/"))
+	spellings = appendDecodings(spellings, r.URL.RawPath)
 	if route != nil && route.RoutePath != "" {
 		for _, routed := range routedPaths(route) {
-			decoded, _ := url.PathUnescape(routed) // empty if routed is decoded already, and holds a "%"
-			spellings = append(spellings, routed, decoded)
+			spellings = appendDecodings(spellings, routed)
 		}
 	}
 	for _, name := range spellings {
-		if name == "" {
-			continue
-		}
 		readings = appendNew(readings, name)
 		name = strings.ReplaceAll(name, `\`, "/") // as Windows reads it
 		if !strings.HasPrefix(name, "/") {
@@ -57,6 +52,19 @@ func pathReadings(readings []string, r *http.Request, route *chi.Context) []stri
 		readings = appendNew(readings, name)
 	}
 	return readings
+}
+
+// appendDecodings appends name as it is, decoded, and decoded but for its
+// slashes, as a router that decodes each segment reads it.
+func appendDecodings(spellings []string, name string) []string {
+	spellings = appendNew(spellings, name)
+	slashesKept := strings.ReplaceAll(strings.ReplaceAll(name, "%2F", "%252F"), "%2f", "%252F")
+	for _, encoded := range [...]string{name, slashesKept} {
+		if decoded, err := url.PathUnescape(encoded); err == nil { // else it is decoded already, and holds a "%"
+			spellings = appendNew(spellings, decoded)
+		}
+	}
+	return spellings
 }
 
 func climbs(name string) bool {

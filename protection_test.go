@@ -1,0 +1,470 @@
+package zero_test
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/go-chi/chi/v5"
+	chimiddleware "github.com/go-chi/chi/v5/middleware"
+
+	"github.com/zero/zero"
+	"github.com/zero/zero/config"
+	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/middleware"
+	"github.com/zero/zero/redisstore"
+	"github.com/zero/zero/service"
+)
+
+type protectionEnv = map[string]string
+
+// A protectedApp runs on a loopback port, and answers GET /me with its caller's name.
+type protectedApp struct {
+	t       *testing.T
+	address string
+	logFile string
+	stop    func()
+}
+
+func runProtected(t *testing.T, env protectionEnv, routes func(*zero.App), opts ...zero.Option) *protectedApp {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &protectedApp{t: t, address: listener.Addr().String(), logFile: filepath.Join(t.TempDir(), "log")}
+	log, err := os.Create(p.logFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings := protectionEnv{"LOG_LEVEL": "debug"}
+	maps.Copy(settings, env)
+	app, err := zero.New(append(opts, zero.WithConfig(config.FromMap(settings)), zero.WithLogOutput(log), zero.WithListener(listener))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if routes != nil {
+		routes(app)
+	}
+	app.Get("/me", callerName)
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error)
+	go func() { ended <- app.RunContext(ctx) }()
+	p.stop = sync.OnceFunc(func() {
+		cancel()
+		if err := errors.Join(<-ended, log.Close()); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(p.stop)
+	return p
+}
+
+func callerName(ctx *zero.Context) error {
+	caller, _ := ctx.Caller()
+	return ctx.JSON(caller.Name)
+}
+
+// send writes line, such as "GET /path", to the socket exactly as it is spelt.
+func (p *protectedApp) send(line string, headers ...string) (reply *http.Response, body string) {
+	p.t.Helper()
+	conn, err := net.Dial("tcp", p.address)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, strings.Join(append([]string{line + " HTTP/1.1", "Host: app.test"}, headers...), "\r\n"), "\r\n\r\n")
+	if reply, err = http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: strings.Fields(line)[0]}); err != nil {
+		p.t.Fatal(err)
+	}
+	content, err := io.ReadAll(reply.Body)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return reply, string(content)
+}
+
+func (p *protectedApp) expect(status int, line string, headers ...string) (header http.Header, body string) {
+	p.t.Helper()
+	reply, body := p.send(line, headers...)
+	if reply.StatusCode != status {
+		p.t.Errorf("%s: got %d %.80s, want %d", line, reply.StatusCode, body, status)
+	}
+	return reply.Header, body
+}
+
+func (p *protectedApp) expectProbesToAnswer() {
+	p.t.Helper()
+	for _, probe := range []string{"health", "live", "startup"} {
+		p.expect(200, "GET /.well-known/"+probe)
+	}
+}
+
+// wholeLog stops the app, so that no line is still held back.
+func (p *protectedApp) wholeLog() string {
+	p.t.Helper()
+	p.stop()
+	log, err := os.ReadFile(p.logFile)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return string(log)
+}
+
+func trustingIssuer(t *testing.T, issuer *issuertest.Issuer, rules string) protectionEnv {
+	keys := httptest.NewServer(issuer)
+	t.Cleanup(keys.Close)
+	return protectionEnv{
+		"AUTH_MODE": "oauth", "AUTH_JWKS_URL": keys.URL + "/keys?marker", "RBAC_CONFIG": rules,
+		"OAUTH_AUDIENCE": issuertest.Audience, "OAUTH_ISSUER": issuertest.Name,
+	}
+}
+
+func TestOneAppCallsAnotherThroughEachAuthModeAndLogsNoCredential(t *testing.T) {
+	t.Parallel()
+	key := issuertest.NewKey(t, "a")
+	token, foreignToken := key.Sign(t, nil), key.Sign(t, map[string]any{"iss": "marker"})
+	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":3600}`, token)
+	}))
+	t.Cleanup(tokens.Close)
+	user, stranger := base64.StdEncoding.EncodeToString([]byte("ann:marker1")), base64.StdEncoding.EncodeToString([]byte("ann:marker2"))
+
+	for mode, c := range map[string]struct {
+		server, client protectionEnv
+		name, wrong    string
+	}{
+		"Basic": {
+			protectionEnv{"AUTH_MODE": "BASIC", "AUTH_KEYS": "Ym9iOng, " + user},
+			protectionEnv{"SERVICE_ORDERS_BASIC_USER": "ann", "SERVICE_ORDERS_BASIC_PASS": "marker1"},
+			"ann", "Authorization: Basic " + stranger,
+		},
+		"API key": {
+			protectionEnv{"AUTH_MODE": "apikey", "AUTH_API_KEYS": "other, marker1,"},
+			protectionEnv{"SERVICE_ORDERS_API_KEY": "marker1"},
+			"key-2", "x-api-key: marker2",
+		},
+		"JWT": {
+			trustingIssuer(t, issuertest.New(t, key), ""),
+			protectionEnv{"SERVICE_ORDERS_OAUTH_TOKEN_URL": tokens.URL, "SERVICE_ORDERS_OAUTH_CLIENT_ID": "shop", "SERVICE_ORDERS_OAUTH_CLIENT_SECRET": "marker1"},
+			issuertest.Subject, "Authorization: Bearer " + foreignToken,
+		},
+	} {
+		t.Run(mode, func(t *testing.T) {
+			orders := runProtected(t, c.server, nil)
+			shop := runProtected(t, c.client, func(app *zero.App) {
+				if err := app.AddHTTPService("orders", "http://"+orders.address); err != nil {
+					t.Fatal(err)
+				}
+				app.Get("/relay", func(ctx *zero.Context) error {
+					var name string
+					if err := ctx.GetService("orders").Get(ctx, "/me", service.Data(&name)); err != nil {
+						return err
+					}
+					return ctx.JSON(name)
+				})
+			})
+			if _, body := shop.expect(200, "GET /relay"); strings.TrimSpace(body) != `{"data":"`+c.name+`"}` {
+				t.Errorf("got %s, want the name %s", body, c.name)
+			}
+			orders.expect(401, "GET /me", c.wrong)
+			logs := shop.wholeLog() + orders.wholeLog()
+			for _, secret := range []string{"marker", user, stranger, token, foreignToken} {
+				if strings.Contains(logs, secret) {
+					t.Errorf("%s is in the log:\n%s", secret, logs)
+				}
+			}
+			if !strings.Contains(logs, mode+" authentication is on") || !strings.Contains(logs, "authentication is off") {
+				t.Errorf("the log does not say how each app authenticates:\n%s", logs)
+			}
+		})
+	}
+}
+
+func protectedFolder(t *testing.T, files ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, file := range files {
+		file = filepath.Join(dir, file)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("classified"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func TestAuthCoversAllButProbesAndPublicRoutes(t *testing.T) {
+	t.Parallel()
+	env := protectionEnv{"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": protectedFolder(t, "page.txt", "openapi.json")}
+	app := runProtected(t, env, func(app *zero.App) {
+		app.Use(chimiddleware.PathRewrite("/open/old", "/me"))
+		app.Get("/open/{page}", callerName, zero.Public())
+		app.Post("/open/{page}", callerName)
+		app.Mount("/mounted", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	})
+	app.expectProbesToAnswer()
+	app.expect(200, "GET /open/news")
+	for line, status := range map[string]int{
+		"GET /me": 200, "GET /metrics": 200, "GET /page.txt": 200, "GET /mounted/x": 200, "GET /.well-known/openapi.json": 200,
+		"POST /open/news": 200, "GET /open/old": 200, "OPTIONS /me": 405, "GET /unknown": 404, "GET /.well-known/live/x": 404,
+	} {
+		app.expect(401, line)
+		app.expect(status, line, "x-api-key: key")
+	}
+	app.expect(401, "GET /open/../page.txt")
+}
+
+func TestARotatedSigningKeyNeedsNoRestart(t *testing.T) {
+	t.Parallel()
+	old, rotated := issuertest.NewKey(t, "old"), issuertest.NewKey(t, "new")
+	issuer := issuertest.New(t, old)
+	app, oldToken := runProtected(t, trustingIssuer(t, issuer, ""), nil), "Authorization: Bearer "+old.Sign(t, nil)
+	app.expect(200, "GET /me", oldToken)
+	issuer.Publish(t, rotated)
+	app.expect(200, "GET /me", "Authorization: Bearer "+rotated.Sign(t, nil))
+	app.expect(401, "GET /me", oldToken)
+}
+
+func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
+	t.Parallel()
+	key := issuertest.NewKey(t, "a")
+	admin, user := "Authorization: Bearer "+key.Sign(t, map[string]any{"role": "ADMIN"}), "Authorization: Bearer "+key.Sign(t, map[string]any{"role": "USER"})
+	rules := []string{`{"endpoint":"/admin/open/*","methods":["GET"],"exempt":true}`}
+	for _, endpoint := range []string{"/admin/*", "/pay", "/files/pay.txt", "/api/pay", "/private/*", "/docs", "/help/index.html"} {
+		rules = append(rules, `{"permissions":["ADMIN"],"endpoint":"`+endpoint+`","methods":["GET"]}`)
+	}
+	rules = append(rules, `{"permissions":["ADMIN"],"endpoint":"/notes","methods":["DELETE"]}`, `{"endpoint":"/notes","methods":["POST"],"exempt":true}`)
+	env := trustingIssuer(t, issuertest.New(t, key), "["+strings.Join(rules, ",")+"]")
+	env["STATIC_DIR"] = protectedFolder(t, "private/pay.txt", "private/index.html", "docs/index.html", "help/index.html")
+	methodOverride := func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			chi.RouteContext(r.Context()).RouteMethod = r.URL.Query().Get("method")
+			next.ServeHTTP(w, r)
+		})
+	}
+
+	for name, c := range map[string]struct {
+		use   []func(http.Handler) http.Handler
+		lines []string // each reaches something for an admin
+	}{
+		"no middleware":   {nil, nil},
+		"CleanPath":       {chi.Middlewares{chimiddleware.CleanPath}, []string{"GET //pay"}},
+		"StripSlashes":    {chi.Middlewares{chimiddleware.StripSlashes}, []string{"GET /pay/"}},
+		"URLFormat":       {chi.Middlewares{chimiddleware.URLFormat}, []string{"GET /pay.json", "GET /api/pay.json"}},
+		"PathRewrite":     {chi.Middlewares{chimiddleware.PathRewrite("/wages", "/pay")}, []string{"GET /wages"}},
+		"method override": {chi.Middlewares{methodOverride}, []string{"POST /notes?method=DELETE"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := runProtected(t, env, func(app *zero.App) {
+				app.Use(c.use...)
+				app.Get("/pay", callerName)
+				app.Get("/admin/{id}", callerName)
+				app.Get("/admin/open/{id}", callerName)
+				app.Delete("/notes", callerName)
+				app.Mount("/files", http.StripPrefix("/files", http.FileServer(http.Dir(protectedFolder(t, "pay.txt")))))
+				api := chi.NewRouter()
+				api.Use(chimiddleware.CleanPath)
+				api.Get("/pay", func(http.ResponseWriter, *http.Request) {})
+				app.Mount("/api", api)
+			})
+			app.expect(200, "GET /admin/open/1", user)
+			app.expect(401, "GET /admin/open/1")
+			for _, line := range append(c.lines, "GET /pay", "HEAD /pay", "GET /admin/1", "GET /api/pay", "GET /files/pay.txt", "GET /private/pay.txt", "GET /help/") {
+				app.expect(200, line, admin)
+				app.expect(403, line, user)
+			}
+			for _, line := range []string{
+				"get /pay", "Head /pay", "GET http://app.test/pay", "GET /pay?x=/open", "GET /%70ay", "GET /PAY", "GET /pay/", "GET //pay", "GET /./pay", "GET /pay/.",
+				"GET /admin", "GET /admin/open%2F1", "GET /%61dmin/open%2f1", "GET /api//pay", "GET /api/./pay/", "GET /files//pay.txt", "GET /files/pay%2Etxt",
+				"GET /private", "GET /private%2Fpay.txt", "GET /private%5Cpay.txt", "GET //private/", "GET /docs/", "GET /docs/index.html", "GET /help",
+			} {
+				app.expect(403, line, user)
+			}
+			for _, line := range []string{"GET /x/../pay", "GET /admin/open/../1", "GET /admin/open/%2e%2e/1", "GET /files/../pay.txt", "GET /files/..%2Fpay.txt", "GET /api/../pay"} {
+				app.expect(400, line, user)
+			}
+		})
+	}
+}
+
+func TestAGroupCanHaveItsOwnAuthAndRoles(t *testing.T) {
+	t.Parallel()
+	key := issuertest.NewKey(t, "a")
+	authenticate, stop, jwtErr := middleware.JWT(middleware.JWTConfig{JWKSURL: issuertest.Name, Audience: "*", Transport: issuertest.New(t, key)})
+	authorize, rolesErr := middleware.Roles(middleware.Rule{Permissions: []string{"ADMIN"}, Endpoint: "/team/pay", Methods: []string{"GET"}})
+	if err := errors.Join(jwtErr, rolesErr); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stop)
+	app := runProtected(t, nil, func(app *zero.App) { app.Group("/team", authenticate, authorize).Get("/{page}", callerName) })
+	token := "Authorization: Bearer " + key.Sign(t, nil)
+	app.expect(200, "GET /me")
+	app.expect(401, "GET /team/news")
+	app.expect(403, "GET /team/p%61y", token)
+	if _, body := app.expect(200, "GET /team/news", token); !strings.Contains(body, issuertest.Subject) {
+		t.Errorf("got %s", body)
+	}
+}
+
+func TestPreflightsNeedNoCredentialAndPagesCanReadRefusals(t *testing.T) {
+	t.Parallel()
+	const origin = "https://shop.test"
+	app := runProtected(t, protectionEnv{
+		"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "1",
+		"CORS_ALLOWED_ORIGINS": "https://other.test, " + origin, "CORS_ALLOW_CREDENTIALS": "true",
+	}, nil)
+	preflight, _ := app.expect(200, "OPTIONS /me", "Origin: "+origin, "Access-Control-Request-Method: PATCH", "Access-Control-Request-Headers: x-api-key,content-type")
+	unauthorized, _ := app.expect(401, "GET /me", "Origin: "+origin)
+	limited, _ := app.expect(429, "GET /me", "Origin: "+origin) // a wrong credential spent the quota
+	for _, header := range []http.Header{preflight, unauthorized, limited} {
+		if header.Get("Access-Control-Allow-Origin") != origin || header.Get("Access-Control-Allow-Credentials") != "true" {
+			t.Errorf("headers: %v", header)
+		}
+	}
+}
+
+func TestReplicasShareTheInboundLimitWhichSparesProbes(t *testing.T) {
+	t.Parallel()
+	redis := miniredis.RunT(t)
+	env := protectionEnv{
+		"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "2", "RATE_LIMIT_WINDOW": "3600", "RATE_LIMIT_KEY": "header:X-Team",
+		"RATE_LIMIT_TRUSTED_PROXIES": "10.0.0.0/8, 127.0.0.1", "RATE_LIMIT_STORE": "redis", "REDIS_HOST": redis.Host(), "REDIS_PORT": redis.Port(),
+	}
+	first, second := runProtected(t, env, nil, zero.WithStore(redisstore.New())), runProtected(t, env, nil, zero.WithStore(redisstore.New()))
+	first.expectProbesToAnswer()
+	first.expect(200, "GET /me")
+	second.expect(200, "GET /me")
+	if header, _ := first.expect(429, "GET /metrics"); header.Get("Retry-After") != "3600" {
+		t.Errorf("headers: %v", header)
+	}
+	first.expectProbesToAnswer()
+	first.expect(200, "GET /me", "X-Team: a")
+	first.expect(200, "GET /me", "X-Forwarded-For: 192.0.2.1")
+
+	redis.Close()
+	second.expect(200, "GET /me")
+	second.expect(429, "GET /me")
+}
+
+func TestProbesAreNeverShed(t *testing.T) {
+	t.Parallel()
+	app := runProtected(t, protectionEnv{"INBOUND_MAX_CONCURRENT": "1"}, func(app *zero.App) {
+		app.Mount("/stream", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}))
+	})
+	stream, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + app.address + "/stream")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stream.Body.Close()
+	app.expect(503, "GET /me")
+	app.expectProbesToAnswer()
+}
+
+func TestTLSSpeaksHTTP2AndServesARenewedCertificate(t *testing.T) {
+	t.Parallel()
+	ca := certtest.NewCA(t)
+	leaf := ca.Issue(t, "old")
+	app := runProtected(t, protectionEnv{"TLS_CERT_FILE": leaf.CertFile, "TLS_KEY_FILE": leaf.KeyFile}, nil)
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, ForceAttemptHTTP2: true, DisableKeepAlives: true}}
+	served := func() string {
+		reply, err := client.Get("https://" + app.address + "/me")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer reply.Body.Close()
+		return reply.Proto + " " + reply.TLS.PeerCertificates[0].Subject.CommonName
+	}
+	if got := served(); got != "HTTP/2.0 old" {
+		t.Fatalf("got %s", got)
+	}
+	ca.Issue(t, "renewed").Overwrite(t, leaf)
+	for deadline := time.Now().Add(20 * time.Second); served() != "HTTP/2.0 renewed"; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the renewed certificate was never served")
+		}
+	}
+}
+
+func TestASettingThatWouldLeaveADoorOpenStopsStartUp(t *testing.T) {
+	t.Parallel()
+	ca := certtest.NewCA(t)
+	leaf := ca.Issue(t, "leaf")
+	keysURL := "AUTH_JWKS_URL=" + trustingIssuer(t, issuertest.New(t), "")["AUTH_JWKS_URL"]
+	oauth, limited := "AUTH_MODE=OAuth OAUTH_AUDIENCE=* "+keysURL+" ", "RATE_LIMIT_ENABLE=true "
+	basic := func(text string) string {
+		return "AUTH_MODE=Basic AUTH_KEYS=" + base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	const rule = `{"permissions":["A"],"endpoint":"/a","methods":["GET"]}`
+	for settings, want := range map[string]string{
+		"AUTH_MODE=marker":                      "AUTH_MODE must be one of",
+		"AUTH_KEYS=marker":                      "AUTH_KEYS is set",
+		"AUTH_API_KEYS=marker":                  "AUTH_API_KEYS is set",
+		keysURL:                                 "AUTH_JWKS_URL is set",
+		"OAUTH_AUDIENCE=marker":                 "OAUTH_AUDIENCE is set",
+		"AUTH_MODE=Basic AUTH_API_KEYS=marker":  "AUTH_KEYS must hold",
+		"AUTH_MODE=Basic AUTH_KEYS=ann:marker":  "item 1 is not base64",
+		basic("marker:"):                        "AUTH_KEYS must be user:password",
+		basic("ann:marker\n"):                   "AUTH_KEYS must hold no line break",
+		"AUTH_MODE=APIKey AUTH_API_KEYS=,":      "AUTH_API_KEYS must hold",
+		oauth + "AUTH_JWKS_URL=marker":          "AUTH_JWKS_URL must be",
+		oauth + "OAUTH_AUDIENCE=":               "OAUTH_AUDIENCE must be set",
+		oauth + "AUTH_REFRESH_INTERVAL=0":       "AUTH_REFRESH_INTERVAL must be",
+		"RBAC_CONFIG=" + rule:                   "RBAC_CONFIG needs AUTH_MODE=OAuth",
+		oauth + "RBAC_CONFIG=marker":            "RBAC_CONFIG must be JSON",
+		oauth + `RBAC_CONFIG={"marker":true}`:   "RBAC_CONFIG must be JSON",
+		oauth + "RBAC_CONFIG=[" + rule + "][]":  "RBAC_CONFIG must be JSON",
+		oauth + "RBAC_CONFIG=[]":                "RBAC_CONFIG must hold",
+		oauth + "RBAC_CONFIG={}":                "RBAC_CONFIG has a fault in rule 1",
+		"CORS_ALLOWED_ORIGINS=marker":           "CORS_ALLOWED_ORIGINS must be like",
+		limited + "RATE_LIMIT_MAX=0":            "RATE_LIMIT_MAX must be",
+		limited + "RATE_LIMIT_KEY=header:":      "RATE_LIMIT_KEY must be",
+		limited + "RATE_LIMIT_KEY=header:a,b":   "RATE_LIMIT_KEY must name",
+		limited + "RATE_LIMIT_STORE=redis":      "zero.WithStore(redisstore.New())",
+		"RATE_LIMIT_TRUSTED_PROXIES=::1,marker": "RATE_LIMIT_TRUSTED_PROXIES must list",
+		"INBOUND_MAX_CONCURRENT=-1":             "INBOUND_MAX_CONCURRENT must be",
+		"TLS_CERT_FILE=" + leaf.CertFile:        "TLS_KEY_FILE must be set",
+		"TLS_KEY_FILE=" + leaf.KeyFile:          "TLS_CERT_FILE must be set",
+
+		"CORS_ALLOWED_ORIGINS=* CORS_ALLOW_CREDENTIALS=true":              "CORS_ALLOWED_ORIGINS cannot be *",
+		"CORS_ALLOWED_ORIGINS=* CORS_ALLOWED_METHODS=GET;POST":            "CORS_ALLOWED_METHODS must",
+		"CORS_ALLOWED_ORIGINS=* CORS_ALLOWED_HEADERS=a:b":                 "CORS_ALLOWED_HEADERS must",
+		limited + "RATE_LIMIT_TRUSTED_PROXIES=0.0.0.0/0":                  "RATE_LIMIT_TRUSTED_PROXIES must not cover",
+		"TLS_CERT_FILE=" + ca.File + " TLS_KEY_FILE=" + leaf.KeyFile:      "TLS_KEY_FILE is unusable",
+		"TLS_CERT_FILE=" + leaf.KeyFile + " TLS_KEY_FILE=" + leaf.KeyFile: "TLS_CERT_FILE is unusable",
+	} {
+		env := protectionEnv{}
+		for _, setting := range strings.Fields(settings) {
+			key, value, _ := strings.Cut(setting, "=")
+			env[key] = value
+		}
+		_, err := zero.New(zero.WithConfig(config.FromMap(env)), zero.WithLogOutput(io.Discard))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "marker") {
+			t.Errorf("%s: got %v, want %q", settings, err, want)
+		}
+	}
+}
+
+func TestAuthModeNoneOverridesKeysSetElsewhere(t *testing.T) {
+	t.Parallel()
+	runProtected(t, protectionEnv{"AUTH_MODE": "none", "AUTH_API_KEYS": "key"}, nil).expect(200, "GET /me")
+}
