@@ -1,0 +1,18 @@
+GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+MODULES := . bench interop
+
+.PHONY: run-example test lint bench bench-wide bench-replicas interop soak
+
+# Built first, since go run would stand between the server and its signals.
+run-example:
+	go build -o bin/example-client ./cmd/example-client
+	exec bin/example-client
+
+test:
+	go test -race ./...
+
+lint:
+	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...) || exit 1; done
+
+interop:
+	cd interop && go test -count=1 -timeout 20m ./...

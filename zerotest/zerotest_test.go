@@ -1,0 +1,120 @@
+package zerotest_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/zero/zero"
+	"github.com/zero/zero/service"
+	"github.com/zero/zero/zerotest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type user struct {
+	Name string `json:"name"`
+}
+
+// renamer returns an App whose one route passes its body on to a fake.
+func renamer(t testing.TB, settings map[string]string) (*zerotest.App, *zerotest.Service) {
+	app := zerotest.NewApp(t, settings)
+	app.Put("/users/{id}", func(ctx *zero.Context) error {
+		var u user
+		if err := ctx.Bind(&u); err != nil {
+			return err
+		}
+		if err := ctx.GetService("users").Put(ctx, "/v1/{id}", u, &u, service.Param("id", ctx.Param("id")), service.Query("by", "test")); err != nil {
+			return err
+		}
+		return ctx.JSON(u)
+	})
+	return app, app.FakeService("users")
+}
+
+func TestAScriptPlaysInTurnAndRecordsEachRequest(t *testing.T) {
+	app, users := renamer(t, map[string]string{"SERVICE_USERS_MAX_RETRIES": "1", "SERVICE_USERS_RETRY_BASE_MS": "1"})
+	users.On("PUT /v1/{id}", zerotest.Reply{Status: 503}, zerotest.Reply{Body: user{"Stored"}})
+
+	for range 2 {
+		var got user
+		if app.Call("PUT", "/users/a%2Fb", user{"Given"}).Data(&got); got.Name != "Stored" {
+			t.Errorf("got %+v", got)
+		}
+	}
+	requests := users.Requests()
+	if len(requests) != 3 {
+		t.Fatalf("recorded %d requests, want 3", len(requests))
+	}
+	if r := requests[2]; r.Method != "PUT" || r.Path != "/v1/a%2Fb" || r.Query.Get("by") != "test" || r.Body != `{"name":"Given"}` {
+		t.Errorf("recorded %+v", r)
+	}
+	if id := requests[2].Header.Get("X-Correlation-ID"); strings.Count(app.Logs(), id) != 2 {
+		t.Errorf("want the request's and the call's line for %q", id)
+	}
+}
+
+func TestEachFaultReachesTheHandlerAsItsOwnFailure(t *testing.T) {
+	for name, test := range map[string]struct {
+		reply   zerotest.Reply
+		timeout string
+		status  int
+		logged  string
+	}{
+		"hang up":  {zerotest.Reply{Fault: zerotest.HangUp}, "", 502, "EOF"},
+		"cut body": {zerotest.Reply{Fault: zerotest.CutBody, Body: user{"Stored"}}, "", 502, "reading the 200 reply"},
+		"stall":    {zerotest.Reply{Fault: zerotest.Stall}, "50", 504, "timed out"},
+		"delay":    {zerotest.Reply{Delay: time.Hour}, "50", 504, "timed out"},
+		"header":   {zerotest.Reply{Body: "<p>", Header: http.Header{"Content-Type": {"text/html"}}}, "", 502, "text/html"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app, users := renamer(t, map[string]string{"SERVICE_USERS_TIMEOUT_MS": test.timeout})
+			users.On("/", test.reply)
+			if got := app.Call("PUT", "/users/1", `{}`); got.Status != test.status || !strings.Contains(app.Logs(), test.logged) {
+				t.Errorf("got %d, want %d and %q in the log", got.Status, test.status, test.logged)
+			}
+		})
+	}
+}
+
+type complaints struct {
+	testing.TB
+	made chan string
+}
+
+func (c complaints) Errorf(format string, args ...any) { c.made <- fmt.Sprintf(format, args...) }
+
+func TestAnUnscriptedRequestFailsTheTestButAProbeDoesNot(t *testing.T) {
+	watched := complaints{t, make(chan string, 2)}
+	app, users := renamer(watched, nil)
+	if got := app.Call("GET", "/.well-known/health", nil); !strings.Contains(got.Body, `"users":"UP"`) || len(users.Requests()) > 0 {
+		t.Errorf("health is %s after %d recorded requests", got.Body, len(users.Requests()))
+	}
+	app.Call("PUT", "/users/1", user{})
+	if len(watched.made) != 1 || !strings.Contains(<-watched.made, "PUT /v1/1") {
+		t.Error("want one complaint, naming the request")
+	}
+}
+
+func TestAReplyThatFailsMidwayIsAborted(t *testing.T) {
+	app := zerotest.NewApp(t, nil)
+	app.Get("/", func(ctx *zero.Context) error {
+		_, _ = ctx.Response().Write([]byte("half"))
+		return errors.New("disk failed")
+	})
+	if got := app.Call("GET", "/", nil); !got.Aborted || got.Body != "half" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheProcessEnvironmentIsNotRead(t *testing.T) {
+	t.Setenv("APP_NAME", "from-the-process")
+	if name := zerotest.NewApp(t, nil).Config.Get("APP_NAME"); name != "" {
+		t.Errorf("APP_NAME is %q", name)
+	}
+}
