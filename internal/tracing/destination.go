@@ -5,12 +5,12 @@ import (
 	"crypto/x509"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/zero/zero/internal/certs"
 	"github.com/zero/zero/internal/setting"
 )
 
@@ -96,7 +96,7 @@ func readAuthorities(r *setting.Reader) *x509.CertPool {
 		return nil
 	}
 	pool := x509.NewCertPool()
-	if pem, err := os.ReadFile(path); err != nil || !pool.AppendCertsFromPEM(pem) {
+	if certs.AddRoots(pool, path) != nil {
 		r.Fail(key, "must name a readable file of PEM certificates")
 	}
 	return pool
@@ -108,9 +108,10 @@ func readClientCertificate(r *setting.Reader) []tls.Certificate {
 	if certificatePath == "" && privatePath == "" {
 		return nil
 	}
-	pair, err := tls.LoadX509KeyPair(certificatePath, privatePath)
+	pair, err := certs.LoadPair(certificatePath, privatePath)
 	if err != nil {
 		r.Fail(certificateKey, "and "+privateKey+" must name readable PEM files of a certificate and its key")
+		return nil
 	}
-	return []tls.Certificate{pair}
+	return []tls.Certificate{*pair}
 }
