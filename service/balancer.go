@@ -116,25 +116,25 @@ func (b *balancer) policy() policy {
 }
 
 func (b *balancer) run(c *call, next step) (r reply, err error) {
-	c.endpoint, c.excused = nil, false
-	if len(b.all(c.Context)) == 0 {
+	if c.excused = false; len(b.all(c.Context)) == 0 {
 		return next(c)
 	}
-	e := b.pick(c)
+	start := time.Now()
+	e := b.pick(c, start)
 	defer func() { r.whenDone(c.Context, func() { e.busy.Add(-1) }) }()
 	c.endpoint = e
 	r, err = next(c)
-	c.excused = b.record(e, judge(r, err))
+	c.endpoint, c.excused = nil, b.record(e, start, judge(r, err))
 	return r, err
 }
 
 // pick takes the less busy of two endpoints chosen at random.
-func (b *balancer) pick(c *call) *endpoint {
+func (b *balancer) pick(c *call, now time.Time) *endpoint {
 	c.trackEndpoints()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var room [16]*endpoint
-	choices := b.eligible(room[:0], time.Now())
+	choices := b.eligible(room[:0], now)
 	if len(choices) == 0 {
 		choices = append(choices, b.endpoints...) // ejecting all would only make the outage longer
 	}
@@ -163,12 +163,13 @@ func (b *balancer) eligible(into []*endpoint, now time.Time) []*endpoint {
 	return into
 }
 
-// record notes how e did, and reports whether a failure was e's alone: some
-// endpoint's latest attempt did not fail.
-func (b *balancer) record(e *endpoint, outcome verdict) (excused bool) {
+// record notes how e did in an attempt begun at start, and reports whether a
+// failure was e's alone: some endpoint's latest attempt did not fail.
+func (b *balancer) record(e *endpoint, start time.Time, outcome verdict) (excused bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if outcome == healthy {
+	// A slow success is older news than the failures that have since ejected e.
+	if outcome == healthy && !start.Before(e.ejectedUntil.Add(-ejectionTime)) {
 		e.failures, e.ejectedUntil = 0, time.Time{}
 	}
 	if outcome != unhealthy {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	lookupInterval      = 5 * time.Second
-	failedLookupPause   = time.Second
-	firstLookupPatience = time.Second
+	lookupInterval    = 5 * time.Second
+	failedLookupPause = time.Second
+	lookupPatience    = time.Second
 )
 
 // A resolver keeps a balancer's addresses equal to those of the service's
@@ -32,10 +32,11 @@ type resolver struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 
-	mu       sync.Mutex
-	due      time.Time
-	pending  chan struct{} // closed when the look-up under way ends
-	resolved bool
+	mu           sync.Mutex
+	due          time.Time
+	pending      chan struct{} // closed when the look-up under way ends
+	awaitedUntil time.Time     // calls wait for that look-up until then
+	resolved     bool
 }
 
 func newResolver(s *settings, update func([]string), log *zap.Logger) *resolver {
@@ -47,21 +48,25 @@ func newResolver(s *settings, update func([]string), log *zap.Logger) *resolver 
 	return r
 }
 
-// ensure begins a look-up if one is due. It waits, briefly, only while no
-// address is known.
+// ensure begins a look-up if one is due. It waits, briefly, only if no address
+// is known, or the client was idle so long that they may be someone else's now.
 func (r *resolver) ensure(ctx context.Context) {
 	r.mu.Lock()
-	if r.pending == nil && time.Until(r.due) <= 0 && r.life.Err() == nil {
+	now := time.Now()
+	if r.pending == nil && !now.Before(r.due) && r.life.Err() == nil {
 		r.pending = make(chan struct{})
+		if !r.resolved || now.Sub(r.due) > lookupInterval {
+			r.awaitedUntil = now.Add(lookupPatience)
+		}
 		r.workers.Go(r.resolve)
 	}
-	pending, resolved := r.pending, r.resolved
+	pending, patience := r.pending, r.awaitedUntil.Sub(now)
 	r.mu.Unlock()
-	if !resolved && pending != nil {
+	if pending != nil && patience > 0 {
 		select {
 		case <-pending:
 		case <-ctx.Done():
-		case <-time.After(firstLookupPatience):
+		case <-time.After(patience):
 		}
 	}
 }

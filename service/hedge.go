@@ -40,7 +40,9 @@ func (h *hedge) run(c *call, next step) (reply, error) {
 	if c.Method != http.MethodGet && c.Method != http.MethodHead || c.hasBody() || c.noRetry {
 		return next(c)
 	}
-	h.budget.earn()
+	if c.attempts == 0 { // a retry is no new call
+		h.budget.earn()
+	}
 	c.trackEndpoints()
 	finished := make(chan *runner, 2)
 	first := startRunner(c, next, finished)

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/http2"
+
 	"github.com/zero/zero/internal/buffer"
 )
 
@@ -24,6 +26,7 @@ type conn struct {
 	socket
 	stream         io.ReadWriter // the socket, or TLS over it
 	reader         *bufio.Reader
+	config         *tls.Config // that it was made with
 	tls            *tls.ConnectionState
 	born, lastUsed time.Time
 	answered       bool // some of the reply has come; TLS's own messages do not count
@@ -31,13 +34,13 @@ type conn struct {
 
 func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 	now := time.Now()
-	deadline := now.Add(r.Timeout)
-	c := t.pool.take(now)
+	deadline, config := now.Add(r.Timeout), t.options.TLS()
+	c := t.pool.take(now, config)
 	for sent := false; ; c = nil {
 		reused := c != nil
 		if !reused {
 			var err error
-			if c, err = t.connect(r.Context, deadline); err != nil {
+			if c, err = t.connect(r.Context, deadline, config); err != nil {
 				return nil, markUnsent(explain(r.Context, err), !sent)
 			}
 		}
@@ -60,7 +63,7 @@ func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 	}
 }
 
-func (t *Transport) connect(ctx context.Context, deadline time.Time) (*conn, error) {
+func (t *Transport) connect(ctx context.Context, deadline time.Time, config *tls.Config) (*conn, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	origin := t.options.Origin
@@ -69,10 +72,10 @@ func (t *Transport) connect(ctx context.Context, deadline time.Time) (*conn, err
 		return nil, err
 	}
 	now := time.Now()
-	c := &conn{born: now, lastUsed: now}
+	c := &conn{config: config, born: now, lastUsed: now}
 	c.stream = &c.socket
 	if err = c.open(tcp); err == nil && origin.Scheme == "https" {
-		err = c.handshake(ctx, t.options.TLS(), origin.Hostname())
+		err = c.handshake(ctx, origin.Hostname())
 	}
 	if err != nil {
 		_ = tcp.Close()
@@ -82,8 +85,9 @@ func (t *Transport) connect(ctx context.Context, deadline time.Time) (*conn, err
 	return c, nil
 }
 
-func (c *conn) handshake(ctx context.Context, config *tls.Config, serverName string) error {
-	if config = config.Clone(); config == nil {
+func (c *conn) handshake(ctx context.Context, serverName string) error {
+	config := c.config.Clone()
+	if config == nil {
 		config = new(tls.Config)
 	}
 	config.ServerName = serverName
@@ -94,9 +98,19 @@ func (c *conn) handshake(ctx context.Context, config *tls.Config, serverName str
 	}
 	c.stream, c.tls = secure, new(secure.ConnectionState())
 	if c.tls.NegotiatedProtocol == "h2" {
-		return errHTTP2
+		return cmp.Or(c.greetHTTP2(ctx), errHTTP2)
 	}
 	return nil
+}
+
+// greetHTTP2 waits for the server's first word. In TLS 1.3 that is when it
+// refuses the client's certificate, a reason that the HTTP/2 client would hide.
+func (c *conn) greetHTTP2(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	const emptySettings = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	_, _ = io.WriteString(c.stream, http2.ClientPreface+emptySettings) // the Read says why it failed
+	_, err := c.stream.Read(make([]byte, 1))
+	return cmp.Or(ctx.Err(), err)
 }
 
 func (c *conn) roundTrip(r *Request) (*http.Response, error) {

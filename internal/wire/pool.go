@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"crypto/tls"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +21,7 @@ type pool struct {
 }
 
 // take returns a connection that is fit for a request, or nil.
-func (p *pool) take(now time.Time) *conn {
+func (p *pool) take(now time.Time, config *tls.Config) *conn {
 	for {
 		p.mu.Lock()
 		last := len(p.idle) - 1
@@ -31,7 +32,7 @@ func (p *pool) take(now time.Time) *conn {
 		c := p.idle[last]
 		p.idle[last], p.idle = nil, p.idle[:last]
 		p.mu.Unlock()
-		if p.fit(c, now) {
+		if c.config == config && p.fit(c, now) {
 			c.lastUsed = now
 			return c
 		}

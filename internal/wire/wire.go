@@ -52,8 +52,8 @@ type Options struct {
 	Address string
 	// Proxy chooses the proxy for a URL. It may be nil.
 	Proxy func(*url.URL) (*url.URL, error)
-	// TLS, which may be nil, gives the configuration of new connections. It
-	// returns the same pointer until that changes.
+	// TLS, which may be nil, gives the configuration of connections. It returns
+	// the same pointer until that changes, which retires the older ones.
 	TLS func() *tls.Config
 	// Timeout limits connecting, and paces the pings that test a silent HTTP/2 connection.
 	Timeout time.Duration

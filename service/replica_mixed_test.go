@@ -1,0 +1,191 @@
+package service_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/service"
+)
+
+const (
+	stormCallers       = 8
+	stormCalls         = 40 * stormCallers
+	stormPlaces        = 6
+	stormRate          = 25
+	stormWindow        = 100 * time.Millisecond
+	stormRetryPercent  = 20
+	stormLatenessLimit = 2 * time.Second // what a busy machine may add to a deadline
+)
+
+// A storm is calls to three replicas that fail at random, with every policy on.
+// Its seed fixes each call and the fault of each attempt, though not their order.
+type storm struct {
+	client
+	t    *testing.T
+	seed uint64
+
+	attempts, executed [stormCalls]atomic.Int64
+	requests, open     atomic.Int64
+	good               atomic.Int64
+}
+
+func TestAllPoliciesTogetherKeepTheirPromisesUnderRandomFaults(t *testing.T) {
+	for seed, protocol := range []string{"HTTP", "HTTPS", "HTTP2"} {
+		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
+			s, start := newStorm(t, uint64(seed), protocol), time.Now()
+			together(stormCallers, func(caller int) {
+				for id := caller; id < stormCalls; id += stormCallers {
+					s.call(id)
+				}
+			})()
+			s.checkLimits(time.Since(start))
+			s.checkNothingLeaked()
+		})
+	}
+}
+
+func newStorm(t *testing.T, seed uint64, protocol string) *storm {
+	s, ca := &storm{t: t, seed: seed}, certtest.NewCA(t)
+	settings := keys{
+		"TIMEOUT_MS": "150", "HEDGE_AFTER_MS": "10", "MAX_CONN_AGE_MS": "700",
+		"MAX_RETRIES": "3", "RETRY_BACKOFF": "exponential", "RETRY_BASE_MS": "2", "RETRY_MAX_WAIT_MS": "10",
+		"CB_FAILURE_THRESHOLD": "2", "CB_COOLDOWN_MS": "10", "RATE_LIMIT_WAIT_MS": "80",
+	}
+	var url string
+	var endpoints []string
+	for range 3 {
+		replica := unstartedServer(t, s.serve)
+		replica.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+			s.open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+		}
+		if protocol == "HTTP" {
+			replica.Start()
+		} else {
+			replica.EnableHTTP2, replica.TLS = protocol == "HTTP2", &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "server").Pair}}
+			replica.StartTLS()
+			settings["TLS_CA_FILE"] = ca.File
+		}
+		url, endpoints = replica.URL, append(endpoints, replica.address())
+	}
+	tokens := newServer(t, answer(200, `{"access_token":"t","token_type":"Bearer","expires_in":3600}`, "Content-Type", "application/json"))
+	s.client = newClient(t, url, settings,
+		service.WithEndpoints(append(endpoints, refusingAddress(t))...), service.WithOAuth(tokens.URL, "id", "secret"),
+		service.WithMaxConcurrent(stormPlaces), service.WithRetryBudget(stormRetryPercent),
+		service.WithRateLimit(stormRate), service.WithRateLimitWindow(stormWindow))
+	return s
+}
+
+func (s *storm) serve(w http.ResponseWriter, r *http.Request) {
+	name := r.URL.Path[1:]
+	id, err := strconv.Atoi(name)
+	if err != nil {
+		beginBody(stall)(w, r)
+		return
+	}
+	s.requests.Add(1)
+	if inFlight := s.metric(s.t, "app_http_service_in_flight"); inFlight > stormPlaces {
+		s.t.Errorf("%v attempts are in flight", inFlight)
+	}
+	if body, _ := io.ReadAll(r.Body); len(body) == int(r.ContentLength) && len(body) > 0 && strings.TrimSpace(string(body)) != name {
+		s.t.Errorf("call %d came with the body %.20q", id, body)
+	}
+	random := rand.New(rand.NewPCG(s.seed<<32|uint64(s.attempts[id].Add(1)), uint64(id)))
+	good := answer(200, name)
+	faults := []http.HandlerFunc{
+		answer(401, ""), answer503, answer(429, "", "Retry-After", "0"), hangUp, stall, beginBody(hangUp), beginBody(stall),
+		answer(200, name, "Connection", "close"), delayed(20*time.Millisecond, good), delayed(20*time.Millisecond, answer503),
+	}
+	fault := random.IntN(3 * len(faults))
+	if fault != 0 && r.Method == http.MethodPost && s.executed[id].Add(1) > 1 { // a 401 does nothing
+		s.t.Errorf("POST %d was delivered twice", id)
+	}
+	if fault < len(faults) {
+		good = faults[fault]
+	}
+	good(w, r)
+}
+
+func (s *storm) call(id int) {
+	random := rand.New(rand.NewPCG(s.seed<<32, uint64(id)))
+	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
+	deadline := time.Now().Add(upTo(400 * time.Millisecond))
+	ctx, cancel := context.WithDeadline(s.t.Context(), deadline)
+	defer cancel()
+	if random.IntN(6) == 0 {
+		defer time.AfterFunc(upTo(20*time.Millisecond), cancel).Stop()
+	}
+	name := strconv.Itoa(id)
+	r := request{method: []string{"GET", "GET", "POST", "PUT"}[random.IntN(4)], path: "/" + name}
+	if r.method != "GET" {
+		r.body = name + strings.Repeat(" ", random.IntN(2)*40<<10) // small and large take different paths
+	}
+
+	var got outcome
+	switch way := random.IntN(5); way {
+	case 0: // only the deadline can end a stall, and the body cannot be replayed
+		got = outcomeOf(s.Do(ctx, r.method, r.path, io.MultiReader(strings.NewReader(r.body)), service.Timeout(patience)))
+	case 1: // the reply is abandoned, neither read nor closed
+		_, got.err = s.Do(ctx, r.method, r.path, strings.NewReader(r.body))
+	default:
+		got = []entryPoint{viaVerbs, viaDo, viaHTTPClient}[way-2](ctx, s.client, r)
+	}
+	if late := time.Since(deadline); late > stormLatenessLimit {
+		s.t.Errorf("call %d ended %v after its deadline", id, late)
+	}
+	if got.err == nil && got.status == http.StatusOK {
+		s.good.Add(1)
+		wantEqual(s.t, "the reply to call "+name, got.body, name)
+	}
+	if errors.Is(got.err, service.ErrOverloaded) || errors.Is(got.err, service.ErrCircuitOpen) || errors.Is(got.err, service.ErrToken) {
+		time.Sleep(20 * time.Millisecond) // or one refused caller would spend all its calls at once
+	}
+}
+
+func (s *storm) checkLimits(took time.Duration) {
+	floors := 10 * (1 + int(took/(9*time.Second)))
+	for what, count := range map[string][2]int{
+		"requests":   {int(s.requests.Load()), stormRate * int(1+took/stormWindow)},
+		"retries":    {int(s.metric(s.t, "app_http_service_retries_total")), stormCalls*stormRetryPercent/100 + floors},
+		"hedges":     {int(s.metric(s.t, hedgesMetric)), stormCalls/10 + floors},
+		"good calls": {int(s.good.Load()), stormCalls},
+	} {
+		report := s.t.Log
+		if count[0] == 0 || count[0] > count[1] {
+			report = s.t.Error
+		}
+		report(fmt.Sprintf("%d %s, want from 1 to %d", count[0], what, count[1]))
+	}
+}
+
+// checkNothingLeaked leaves goroutines to TestMain.
+func (s *storm) checkNothingLeaked() {
+	waitUntil(s.t, "no endpoint counts as busy", func() bool { return !s.EndpointsBusy() })
+	ctx, cancel := context.WithCancel(s.t.Context())
+	defer cancel()
+	held, last := 0, error(nil)
+	waitUntil(s.t, "every place is taken anew", func() bool {
+		if _, last = s.Do(ctx, "GET", "/stream", nil, service.NoRetry(), service.Timeout(patience)); last == nil {
+			held++
+		}
+		return held >= stormPlaces && last != nil
+	})
+	if held != stormPlaces || !errors.Is(last, service.ErrOverloaded) {
+		s.t.Errorf("%d streams opened, and then came %v", held, last)
+	}
+	cancel()
+	s.Client.Close()
+	waitUntil(s.t, "every connection is closed", func() bool { return s.open.Load() == 0 })
+}
