@@ -30,16 +30,18 @@ func (a *App) guard(next http.Handler) http.Handler {
 	if a.protection.authenticate == nil {
 		return next
 	}
-	guarded := wrap(next, a.protection.authenticate, a.protection.authorize)
+	guarded := wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		x := exchangeOf(r)
+		x.cleared = clearanceOf(r, &x.routing)
+		next.ServeHTTP(w, r)
+	}), a.protection.authenticate, a.protection.authorize)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := exchangeOf(r)
-		to := clearance{destinationOf(r, &x.routing), r.Method, r.URL.Path}
-		if x.cleared == to || a.routes.isPublic(to.destination) {
+		if to := clearanceOf(r, &x.routing); x.cleared == to || a.routes.isPublic(to.destination) {
 			next.ServeHTTP(w, r)
-			return
+		} else {
+			guarded.ServeHTTP(w, r)
 		}
-		x.cleared = to // only a request that passes is seen here again
-		guarded.ServeHTTP(w, r)
 	})
 }
 
@@ -47,6 +49,10 @@ func (a *App) guard(next http.Handler) http.Handler {
 type clearance struct {
 	destination
 	requestMethod, requestPath string
+}
+
+func clearanceOf(r *http.Request, routing *chi.Context) clearance {
+	return clearance{destinationOf(r, routing), r.Method, r.URL.Path}
 }
 
 func (t *routeTable) isPublic(to destination) bool {
