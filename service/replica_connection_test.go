@@ -97,7 +97,7 @@ func TestTrafficMovesWithinTheConnectionAgeAndNoCallFails(t *testing.T) {
 		close(gate)
 		wantEqual(t, "the stream, older than the limit", outcomeOf(stream, nil).body, `{"ok":true}`)
 		wantEqual(t, "HTTP/2", b.last(t).Proto == "HTTP/2.0", http2)
-		c.Client.Close()
+		c.Close()
 		waitUntil(t, "every connection is closed", func() bool { return relay.open.Load() == 0 })
 		if dials := c.metric(t, "app_http_service_dials_total"); dials < 2 {
 			t.Errorf("counted %v dials", dials)
@@ -113,7 +113,7 @@ func TestSilentHTTP2ConnectionIsDroppedAndRedialled(t *testing.T) {
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 200)
 	relay.era.Add(1)
 	// Two timeouts of a second are the stated time; with the defaults it would outlast this call.
-	err := c.Client.Get(t.Context(), "/", nil, service.Timeout(patience/2))
+	err := c.Get(t.Context(), "/", nil, service.Timeout(patience/2))
 	if err == nil || errors.Is(err, service.ErrTimeout) {
 		t.Fatalf("got error %v, want the loss of the connection", err)
 	}

@@ -78,7 +78,7 @@ func TestOnlySlowBodilessReadsAreHedged(t *testing.T) {
 	for _, r := range []request{{method: "POST", header: http.Header{"Idempotency-Key": {"7"}}}, {method: "PUT"}, {method: "PATCH"}, {method: "DELETE"}, {body: "1"}} {
 		viaDo(t.Context(), c, r).wantStatus(t, 200)
 	}
-	must(t, c.Client.Get(t.Context(), "/", nil, service.NoRetry()))
+	must(t, c.Get(t.Context(), "/", nil, service.NoRetry()))
 	newClient(t, s.URL, keys{"HEDGE_AFTER_MS": "60000"}).getMany(t, 1)
 	s.wantCount(t, 7)
 

@@ -186,6 +186,6 @@ func (s *storm) checkNothingLeaked() {
 		s.t.Errorf("%d streams opened, and then came %v", held, last)
 	}
 	cancel()
-	s.Client.Close()
+	s.Close()
 	waitUntil(s.t, "every connection is closed", func() bool { return s.open.Load() == 0 })
 }

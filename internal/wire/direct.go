@@ -194,10 +194,11 @@ func (b *directBody) Read(p []byte) (int, error) {
 	}
 	n, err := b.source.Read(p)
 	if err != nil {
-		if err != io.EOF {
+		complete := err == io.EOF //nolint:errorlint // only a bare io.EOF is the body's end
+		if !complete {
 			err = explain(b.conn.ctx, cmp.Or(b.conn.halt, err))
 		}
-		b.finish(err, err == io.EOF)
+		b.finish(err, complete)
 	}
 	return n, err
 }
@@ -215,7 +216,7 @@ func (b *directBody) Close() error {
 		b.conn.polling = true
 		_, err := io.CopyN(io.Discard, b.source, maxDrain)
 		b.conn.polling = false
-		b.finish(errBodyClosed, err == io.EOF)
+		b.finish(errBodyClosed, err == io.EOF) //nolint:errorlint // only a bare io.EOF is the body's end
 	}
 	return nil
 }

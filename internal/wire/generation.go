@@ -85,7 +85,7 @@ func newGeneration(options *Options, config *tls.Config) *generation {
 			if err != nil {
 				return nil, err
 			}
-			return &ownedConn{tcp, context.AfterFunc(life, func() { _ = tcp.Close() })}, nil
+			return own(life, tcp), nil
 		},
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return options.Proxy(r.URL) },
 		TLSClientConfig:        config.Clone(),
@@ -103,15 +103,4 @@ func newGeneration(options *Options, config *tls.Config) *generation {
 	// only after GOAWAY or REFUSED_STREAM. It fails only if called twice.
 	_ = http2.ConfigureTransport(transport) //nolint:staticcheck // deprecated for the client that has that fault
 	return &generation{transport: transport, born: time.Now(), tls: config, hangUp: hangUp}
-}
-
-// An ownedConn is closed with its generation at the latest.
-type ownedConn struct {
-	net.Conn
-	disown func() bool
-}
-
-func (c *ownedConn) Close() error {
-	c.disown()
-	return c.Conn.Close()
 }

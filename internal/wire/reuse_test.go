@@ -141,3 +141,32 @@ func TestEachCallerGetsItsOwnReplyAmidCancellations(t *testing.T) {
 		callers.Wait()
 	})
 }
+
+func TestDoubledRepliesReachNoOtherCaller(t *testing.T) {
+	eachRoute(t, func(b *bed) {
+		b.serve(func(w http.ResponseWriter, r *http.Request) {
+			c, rw, _ := w.(http.Hijacker).Hijack()
+			defer c.Close()
+			for err := error(nil); err == nil; r, err = http.ReadRequest(rw.Reader) {
+				text := ok(r.URL.Path)
+				if strings.HasSuffix(r.URL.Path, "0") {
+					text += ok("stray")
+				}
+				_, _ = io.WriteString(c, text)
+			}
+		})
+		var callers sync.WaitGroup
+		for caller := range 8 {
+			callers.Go(func() {
+				for i := range 25 {
+					r := b.request(http.MethodGet)
+					r.Target = fmt.Sprintf("/%d/%d", caller, i)
+					if got := b.send(r).readBody(); got.err != nil || got.body != r.Target {
+						b.Errorf("%s got %q and error %v", r.Target, got.body, got.err)
+					}
+				}
+			})
+		}
+		callers.Wait()
+	})
+}

@@ -47,7 +47,11 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(r.Context)
 	t := &trip{caller: r.Context, ctx: ctx, timeout: r.Timeout, streamed: r.Streamed}
 	t.clock = time.AfterFunc(r.Timeout, func() { cancel(ErrTimeout) })
-	t.hooks.GotConn = func(httptrace.GotConnInfo) { t.connected.Store(true) }
+	t.hooks.GotConn = func(got httptrace.GotConnInfo) {
+		if t.connected.Store(true); got.Reused {
+			awaitQuiet(ctx, got.Conn)
+		}
+	}
 	t.finish = sync.OnceFunc(func() {
 		t.clock.Stop()
 		cancel(nil)
@@ -136,7 +140,7 @@ func (t *trip) Read(p []byte) (int, error) {
 	}
 	n, err := t.body.Read(p)
 	if err != nil {
-		if err != io.EOF {
+		if err != io.EOF { //nolint:errorlint // only a bare io.EOF is the body's end
 			err = t.explain(err)
 		}
 		t.err = err

@@ -1,0 +1,51 @@
+// Replicas runs five scenarios of calls to a replicated service, each with its
+// feature off and on. It prints a Markdown table, and fails if a target is
+// missed. It needs redis-server.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	log.SetFlags(0)
+	run := report
+	switch os.Getenv(roleKey) {
+	case replicaRole:
+		run = serveReplica
+	case appRole:
+		run = serveApp
+	}
+	if err := run(); err != nil {
+		log.Fatal("replicas: ", err)
+	}
+}
+
+func report() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	fmt.Println("| Scenario | Feature off | Feature on | Target | Met |\n|---|---|---|---|---|")
+	var missed error
+	for _, s := range scenarios() {
+		var figures [2]figure
+		for i, on := range []bool{false, true} {
+			var err error
+			if figures[i], err = s.measure(ctx, on); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+		}
+		off, on, verdict := figures[0], figures[1], "yes"
+		if !s.met(off, on) {
+			verdict, missed = "**no**", errors.Join(missed, fmt.Errorf("missed a target: %s", s.target))
+		}
+		fmt.Printf("| %s | %s | %s | %s | %s |\n", s.name, s.show(off), s.show(on), s.target, verdict)
+	}
+	return missed
+}
