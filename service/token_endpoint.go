@@ -77,20 +77,21 @@ func tokenTransport(transport *wire.Transport, timeout time.Duration) roundTripp
 func (e *tokenEndpoint) fetch(ctx context.Context) (*token, error) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, e.client), e.timeout)
 	defer cancel()
-	var err error
+	var causes []string // of each style: the wrong one's invalid_client must not hide the right one's
 	for _, style := range e.styles {
-		var granted *oauth2.Token
 		e.config.AuthStyle = style
-		if granted, err = e.config.Token(ctx); err == nil {
+		granted, err := e.config.Token(ctx)
+		if err == nil {
 			e.styles = []oauth2.AuthStyle{style}
 			return newToken(granted)
 		}
+		causes = append(causes, describeTokenError(err))
 		refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
 		if !ok || refusal.Response.StatusCode != http.StatusBadRequest && refusal.Response.StatusCode != http.StatusUnauthorized {
 			break
 		}
 	}
-	return nil, fmt.Errorf("token endpoint %s: %s", redact.URL(e.config.TokenURL), describeTokenError(err))
+	return nil, fmt.Errorf("token endpoint %s: %s", redact.URL(e.config.TokenURL), strings.Join(slices.Compact(causes), "; with the credentials in the body, "))
 }
 
 func newToken(granted *oauth2.Token) (*token, error) {
