@@ -1,4 +1,5 @@
 # For a Prometheus inside the cluster, whose account may list and watch pods.
+# Debian's build of Prometheus has no Kubernetes discovery, and refuses this file.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
