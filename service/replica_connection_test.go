@@ -151,6 +151,25 @@ func TestMissingClientCertificateIsNamedAndNotRetried(t *testing.T) {
 	})
 }
 
+func TestServersOwnTroubleInAHandshakeIsRetried(t *testing.T) {
+	t.Parallel()
+	ca, s := certtest.NewCA(t), unstartedServer(t, answerOK)
+	var handshakes atomic.Int64
+	s.TLS = &tls.Config{
+		Certificates: []tls.Certificate{ca.Issue(t, "server").Pair},
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			if handshakes.Add(1) == 1 {
+				return nil, errors.New("not ready")
+			}
+			return nil, nil
+		},
+	}
+	s.StartTLS()
+	c := newClient(t, s.URL, keys{"TLS_CA_FILE": ca.File, "MAX_RETRIES": "1", "RETRY_BASE_MS": "0"})
+	viaVerbs(t.Context(), c, request{method: "POST"}).wantStatus(t, 200)
+	s.wantCount(t, 1)
+}
+
 func TestRenewedClientCertificateIsPickedUpAndABrokenOneIsNot(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, ca *certtest.CA, http2 bool) {
 		leaf := ca.Issue(t, "first")

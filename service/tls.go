@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -83,5 +84,9 @@ func isCertificateError(err error) bool {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	alert, isOp := errors.AsType[*net.OpError](err)
-	return unverified || notTLS || isOp && alert.Op == "remote error"
+	if isOp && alert.Op == "remote error" {
+		// crypto/tls tells alerts apart only by text. Before TLS 1.3, a missing certificate is a handshake failure.
+		return strings.Contains(alert.Error(), "certificate") || strings.HasSuffix(alert.Error(), "handshake failure")
+	}
+	return unverified || notTLS
 }
