@@ -25,6 +25,7 @@ import (
 
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/health"
+	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/setting"
 	"github.com/zero/zero/internal/tracing"
 	"github.com/zero/zero/logger"
@@ -66,7 +67,7 @@ type container struct {
 	static     *static.Dir // nil if there is no such folder
 	protection *protection
 	store      Store // nil until it is open
-	forms      formDecoders
+	forms      form.Decoder
 	cron       cronTable
 }
 
@@ -107,7 +108,7 @@ func New(opts ...Option) (*App, error) {
 	for _, opt := range opts {
 		opt(&a.options)
 	}
-	a.Router.app = a
+	a.Router = Router{app: a}
 	a.lifecycle.init()
 	if err := a.build(); err != nil {
 		return nil, errors.Join(fmt.Errorf("zero: %w", err), a.release(context.Background()))
