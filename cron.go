@@ -41,7 +41,7 @@ type cronTable struct {
 	jobs      []cronJob
 	durations *prometheus.HistogramVec
 	started   atomic.Bool
-	running   atomic.Int64 // schedules that have not ended; after streams ends, those in a run
+	running   atomic.Int64 // runs under way
 }
 
 type cronJob struct {
@@ -84,6 +84,11 @@ func parseSchedule(text string) (cron.Schedule, error) {
 	}
 	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 	schedule, err := parser.Parse(strings.Join(fields, " "))
+	if every, ok := schedule.(cron.ConstantDelaySchedule); ok { // which the parser rounds without a word
+		if asked, _ := time.ParseDuration(fields[len(fields)-1]); asked != every.Delay {
+			return nil, errors.New("@every takes whole seconds, and at least one")
+		}
+	}
 	if err == nil && schedule.Next(time.Now()).IsZero() {
 		return nil, errors.New("it never falls due")
 	}
@@ -93,11 +98,7 @@ func parseSchedule(text string) (cron.Schedule, error) {
 func (a *App) startCron() {
 	a.cron.started.Store(true)
 	for _, job := range a.cron.jobs {
-		a.cron.running.Add(1)
-		go func() {
-			defer a.cron.running.Add(-1)
-			a.keepSchedule(job)
-		}()
+		go a.keepSchedule(job)
 	}
 }
 
@@ -107,14 +108,15 @@ func (a *App) keepSchedule(job cronJob) {
 		select {
 		case <-time.After(time.Until(due)):
 		case <-stopping.Done():
-		}
-		if stopping.Err() != nil {
 			return
 		}
-		if time.Until(due) <= 0 { // else the clock was set back
+		a.cron.running.Add(1) // first, so that the drain sees every run that the next line lets through
+		// The clock may have been set back during the wait.
+		if stopping.Err() == nil && time.Until(due) <= 0 {
 			a.runJob(job)
 			due = job.schedule.Next(time.Now())
 		}
+		a.cron.running.Add(-1)
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/zero/zero/internal/errorreply"
@@ -90,7 +92,8 @@ func classify(request context.Context, err error) failure {
 		return failure{status: http.StatusBadGateway}
 	case errors.Is(context.Cause(request), errShuttingDown):
 		return failure{status: http.StatusServiceUnavailable}
-	case errors.Is(request.Err(), context.Canceled) && followsFromLeaving(err):
+	case errors.Is(request.Err(), context.Canceled) && followsFromLeaving(err),
+		errors.Is(err, errConnection) && brokeConnection(err): // a failed sendfile cancels nothing
 		return failure{status: statusClientClosed, message: "client closed request"}
 	}
 	return failure{status: http.StatusInternalServerError}
@@ -108,11 +111,18 @@ func followsFromLeaving(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, errConnection) || errors.Is(err, http.ErrAbortHandler)
 }
 
+func brokeConnection(err error) bool {
+	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
 // fail answers with err or, if the reply has begun, cuts the connection, so
 // that a part cannot pass for the whole.
 func (x *exchange) fail(w *response, err error) {
 	if earlier := x.failure.Load(); earlier != nil && earlier.aborted {
 		return // this is that abort on its way out
+	}
+	if w != &x.response && errors.Is(err, http.ErrHandlerTimeout) && x.response.begun() {
+		return // http.TimeoutHandler has answered, and that reply is whole
 	}
 	aborted := errors.Is(err, http.ErrAbortHandler)
 	if p, ok := errors.AsType[*panicError](err); ok {

@@ -65,8 +65,7 @@ func (s *EventStream) endAtShutdown() (undo func()) {
 	stop := context.AfterFunc(s.ctx.exchange.app.lifecycle.streams, func() {
 		defer close(ended)
 		s.ctx.cancel()
-		// A client that has stopped reading must not hold up the drain.
-		_ = http.NewResponseController(s.ctx.exchange.response.writer).SetWriteDeadline(time.Now().Add(farewellTime))
+		s.ctx.exchange.response.hurry() // a client that has stopped reading must not hold up the drain
 	})
 	return func() {
 		if !stop() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +73,7 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		handler = a.routes.handler()
 	}
 	x := a.newExchange(w, r, probe == nil)
-	defer x.finish(r)
+	defer x.finish(r, *r.URL)
 	if err := catchPanic(func() error { handler.ServeHTTP(&x.response, &x.request); return nil }); err != nil {
 		x.fail(&x.response, err)
 	}
@@ -115,9 +116,9 @@ func (x *exchange) deadline(timeout time.Duration) time.Time {
 }
 
 // finish records the request as it arrived, whatever middleware made of it.
-func (x *exchange) finish(r *http.Request) {
+func (x *exchange) finish(r *http.Request, target url.URL) {
 	a := x.app
-	line := logger.Access{CorrelationID: x.scope.ID, Method: r.Method, Path: r.URL.EscapedPath(), Status: x.response.close()}
+	line := logger.Access{CorrelationID: x.scope.ID, Method: r.Method, Path: target.EscapedPath(), Status: x.response.close()}
 	x.body.finish(a.settings.patience)
 	removeUploads(&x.request)
 	if f := x.failure.Load(); f != nil && (f.aborted || f.status == line.Status || line.Status == 0) {

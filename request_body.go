@@ -68,12 +68,12 @@ func (b *requestBody) advance(n int, err error) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.read += int64(n)
-	b.over = b.over || err == io.EOF
+	b.over = b.over || errors.Is(err, io.EOF)
 	switch {
 	case b.maxSize > 0 && max(b.read, b.declared) > b.maxSize:
 		message := fmt.Sprintf("the body is larger than %d bytes", b.maxSize)
 		return 0, NewError(http.StatusRequestEntityTooLarge, message).WithCause(&http.MaxBytesError{Limit: b.maxSize})
-	case err == nil || err == io.EOF:
+	case err == nil || errors.Is(err, io.EOF):
 		return n, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return n, NewError(http.StatusRequestTimeout, "the body did not arrive in time").WithCause(err)

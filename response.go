@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -34,11 +35,13 @@ var (
 type response struct {
 	writer   http.ResponseWriter
 	patience time.Duration // 0 if an outer response keeps the deadlines
+	hurried  atomic.Bool   // patience is cut to farewellTime
 
-	mu      sync.Mutex
-	status  int // 0 until the reply begins
-	written int64
-	closed  bool
+	mu       sync.Mutex
+	status   int // 0 until the reply begins
+	written  int64
+	closed   bool
+	hijacked bool
 }
 
 // answer runs write as the one reply, or returns why it cannot.
@@ -90,7 +93,7 @@ func (w *response) flushIfVisiblyCut(r *http.Request) {
 func (w *response) Header() http.Header {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed {
+	if w.closed && !w.hijacked { // httputil.ReverseProxy builds its 101 here after it hijacks
 		return http.Header{}
 	}
 	return w.writer.Header()
@@ -140,7 +143,9 @@ func (w *response) FlushError() error {
 }
 
 func (w *response) flush() error {
-	w.status = cmp.Or(w.status, http.StatusOK)
+	if w.status == 0 { // middleware such as chi's Compress would set its headers too late
+		lockedResponse{w}.WriteHeader(http.StatusOK)
+	}
 	return w.patiently(http.NewResponseController(w.writer).Flush)
 }
 
@@ -152,7 +157,7 @@ func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	}
 	conn, buffered, err := http.NewResponseController(w.writer).Hijack()
 	if err == nil {
-		w.status, w.closed = cmp.Or(w.status, http.StatusSwitchingProtocols), true
+		w.status, w.closed, w.hijacked = cmp.Or(w.status, http.StatusSwitchingProtocols), true, true
 	}
 	return conn, buffered, err
 }
@@ -168,11 +173,20 @@ func (w *response) patiently(write func() error) error {
 		if control.SetWriteDeadline(time.Now().Add(w.patience)) == nil {
 			defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // the next write would fail too
 		}
+		if w.hurried.Load() { // asked last, in case the line above undid a hurry
+			w.hurry()
+		}
 	}
 	if err := write(); err != nil {
 		return fmt.Errorf("%w: %w", errConnection, err)
 	}
 	return nil
+}
+
+// hurry leaves each write, even one that is under way, little time. It needs no lock.
+func (w *response) hurry() {
+	w.hurried.Store(true)
+	_ = http.NewResponseController(w.writer).SetWriteDeadline(time.Now().Add(farewellTime))
 }
 
 // A lockedResponse is a response whose lock its user holds.

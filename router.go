@@ -67,7 +67,7 @@ func (r *Router) Group(prefix string, middleware ...func(http.Handler) http.Hand
 }
 
 // Mount gives handler every request for prefix and the paths below it, with
-// any method. As in chi, a chi router is given the rest of the path and any
+// any method that chi knows. A chi router is given the rest of the path and any
 // other handler the whole; http.StripPrefix removes the prefix.
 func (r *Router) Mount(prefix string, handler http.Handler, opts ...RouteOption) {
 	if handler == nil {
@@ -76,7 +76,10 @@ func (r *Router) Mount(prefix string, handler http.Handler, opts ...RouteOption)
 	prefix = strings.TrimSuffix(r.join(prefix), "/")
 	rt := r.newRoute(prefix+"/*", func(ctx *Context) error {
 		handler.ServeHTTP(ctx.Response(), ctx.Request())
-		return nil
+		if ctx.response.begun() {
+			return nil
+		}
+		return ctx.Err() // a handler that gave up has no other way to say so
 	}, opts)
 	r.app.routes.mount(prefix, rt)
 }

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -30,7 +29,7 @@ const (
 type servers struct {
 	main, metrics *http.Server
 	listener      net.Listener
-	open          atomic.Int64 // connections to main
+	connections   // to main
 	failed        chan error
 	serving       sync.WaitGroup
 }
@@ -49,18 +48,13 @@ func (a *App) listen() (_ *servers, err error) {
 			return nil, err
 		}
 		s.metrics = a.newServer(http.HandlerFunc(a.serveMetricsOnly))
+		s.metrics.ReadTimeout, s.metrics.WriteTimeout = defaultRequestTimeout, defaultRequestTimeout
 		s.serving.Go(func() { s.failed <- s.metrics.Serve(listener) })
 		a.Logger.Info("serving metrics on http://" + listener.Addr().String() + metrics.Path)
 	}
 
-	s.main.ConnState = func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			s.open.Add(1)
-		case http.StateClosed, http.StateHijacked:
-			s.open.Add(-1)
-		}
-	}
+	s.main.ConnState = s.track
+	s.main.RegisterOnShutdown(s.closeUnused)
 	scheme, serve := "http", s.main.Serve
 	if s.main.TLSConfig = a.protection.tls; a.protection.tls != nil {
 		scheme, serve = "https", func(l net.Listener) error { return s.main.ServeTLS(l, "", "") }

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/coder/websocket"
@@ -68,6 +67,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 	switch {
 	case isOwn:
 		const maxReason = 123
+		ctx.exchange.failure.Store(&failure{err: err, status: http.StatusSwitchingProtocols}) // for the request's line
 		hangUp(websocket.StatusPolicyViolation, strings.ToValidUTF8(own.message[:min(len(own.message), maxReason)], ""))
 	case err == nil || peerLeft(err):
 		hangUp(websocket.StatusNormalClosure, "")
@@ -83,8 +83,7 @@ func peerLeft(err error) bool {
 		return false
 	}
 	return websocket.CloseStatus(err) != -1 || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) ||
-		errors.Is(err, context.Canceled) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) ||
-		errors.Is(err, websocket.ErrMessageTooBig)
+		errors.Is(err, context.Canceled) || brokeConnection(err) || errors.Is(err, websocket.ErrMessageTooBig)
 }
 
 // A handshakeWriter holds back the library's plain-text refusals, and keeps the socket.
