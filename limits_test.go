@@ -1,0 +1,140 @@
+package zero_test
+
+import (
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zero/zero"
+)
+
+func echoesBody(ctx *zero.Context) error {
+	body, err := io.ReadAll(ctx.Request().Body)
+	if err != nil {
+		return err
+	}
+	return ctx.Bytes("text/plain", body)
+}
+
+// A drip gives its text a byte at a time.
+type drip struct {
+	text  string
+	pause time.Duration
+}
+
+func (d *drip) Read(p []byte) (int, error) {
+	if d.text == "" {
+		return 0, io.EOF
+	}
+	time.Sleep(d.pause)
+	p[0], d.text = d.text[0], d.text[1:]
+	return 1, nil
+}
+
+func TestAHugeBodyIsRefusedBeforeItIsSent(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) { app.Post("/", says("the handler ran")) })
+	for _, expect := range []string{"", "Expect: 100-continue\r\n"} {
+		client := app.dial("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 104857600\r\n" + expect + "\r\n")
+		client.answer().is(413, `{"error":"the body is larger than 8388608 bytes"}`)
+		client.awaitHangUp()
+	}
+}
+
+func TestTheBodyLimitIsExactAndARouteCanChangeIt(t *testing.T) {
+	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+		app := serve(env{"ZERO_HTTP_MAX_BODY_SIZE": "10"}, func(app *zero.App) {
+			app.Post("/default", echoesBody)
+			app.Post("/larger", echoesBody, zero.MaxBodySize(20))
+			app.Post("/lifted", echoesBody, zero.MaxBodySize(0))
+		})
+		for target, limit := range map[string]int{"/default": 10, "/larger": 20} {
+			fits := strings.Repeat("x", limit)
+			app.post(target, "text/plain", fits).is(200, fits)
+			app.post(target, "text/plain", fits+"x").has(413)
+			app.do(app.request("POST "+target, &drip{text: fits})).is(200, fits)
+			app.do(app.request("POST "+target, &drip{text: fits + "x"})).has(413)
+		}
+		app.post("/lifted", "text/plain", strings.Repeat("x", 9<<20)).has(200)
+	})
+}
+
+func TestABodySentAByteAtATimeIsCutOffUnlessItsRouteAllowsIt(t *testing.T) {
+	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+		app := serve(nil, func(app *zero.App) {
+			app.Post("/hasty", echoesBody, zero.Timeout(100*time.Millisecond))
+			app.Post("/patient", echoesBody, zero.Timeout(0))
+		})
+		app.do(app.request("POST /patient", &drip{"slowly", 40 * time.Millisecond})).is(200, "slowly")
+		got := app.do(app.request("POST /hasty", &drip{strings.Repeat("x", 1000), 30 * time.Millisecond}))
+		if got.err == nil { // the client may meet the closed connection first
+			got.is(408, `{"error":"the body did not arrive in time"}`)
+		}
+		app.logged(" 408 ", "POST /hasty")
+	})
+}
+
+func TestSlowHeadersUnreadBodiesAndIdleConnectionsAreCutOff(t *testing.T) {
+	t.Parallel()
+	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": "500", "ZERO_KEEPALIVE_TIMEOUT_MS": "100"}, func(app *zero.App) {
+		app.Post("/", says("ok"), zero.Timeout(0))
+	})
+	silent, slow := app.dial(""), app.dial("GET / HTTP/1.1\r\nX-Slow: ")
+	stalled := app.dial("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nx")
+	idle := app.dial("POST / HTTP/1.1\r\nHost: a\r\n\r\n")
+	idle.answer().is(200, "ok")
+	if _, err := io.Copy(slow, &drip{strings.Repeat("x", 1000), 20 * time.Millisecond}); err == nil || os.IsTimeout(err) {
+		t.Errorf("a header sent a byte at a time ended with %v", err)
+	}
+	for _, client := range []*rawClient{silent, stalled, idle} {
+		client.awaitHangUp()
+	}
+}
+
+func TestHugeHeadersAreRefused(t *testing.T) {
+	t.Parallel()
+	serve(t, nil, nil).dial("GET / HTTP/1.1\r\nHost: a\r\nX: " + strings.Repeat("x", 70<<10) + "\r\n\r\n").answer().has(431)
+}
+
+func TestARouteWithoutATimeoutOutlivesTheApps(t *testing.T) {
+	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+		long := strings.Repeat("x", 10<<10)
+		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "1000"}, func(app *zero.App) {
+			app.Post("/", func(ctx *zero.Context) error {
+				body, _ := io.ReadAll(ctx.Request().Body)
+				_, _ = ctx.Response().Write(body)
+				time.Sleep(1200 * time.Millisecond)
+				_, _ = io.WriteString(ctx.Response(), long)
+				return ctx.Err()
+			}, zero.Timeout(0))
+		})
+		app.post("/", "text/plain", long).is(200, long+long)
+	})
+}
+
+func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+		folder := folderOf(t, "big.bin", "")
+		must(t, os.Truncate(folder+"/big.bin", 1<<30))
+		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "1000", "STATIC_DIR": folder}, func(app *zero.App) {
+			app.Get("/endless", func(ctx *zero.Context) (err error) {
+				for chunk := make([]byte, 1<<20); err == nil; {
+					_, err = ctx.Response().Write(chunk)
+				}
+				return err
+			}, zero.Timeout(0))
+		})
+		app.open("GET /endless")
+		app.open("GET /big.bin")
+		app.logged(" 499 ", "GET /endless")
+		app.logged(" 499 ", "GET /big.bin")
+
+		leaver := app.request("GET /big.bin", nil, "X-Correlation-ID", "leaver")
+		reply, err := app.client.Do(leaver)
+		must(t, err)
+		reply.Body.Close()
+		app.logged("leaver", " 499 ")
+	})
+}
