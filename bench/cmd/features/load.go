@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zero/zero/bench/internal/payload"
+	"github.com/zero/zero/bench/internal/rig"
+)
+
+const (
+	connections = 64
+	patience    = 30 * time.Second
+)
+
+// throughput runs load, which returns its rate, and adds the app's CPU time for
+// a request. That figure holds even where the load's own core is the limit.
+func (t *trial) throughput(ctx context.Context, load func() (perSecond float64, err error)) ([]reading, error) {
+	before, err := rig.Scrape(ctx, t.metricsURL)
+	if err != nil {
+		return nil, err
+	}
+	perSecond, err := load()
+	if err != nil {
+		return nil, err
+	}
+	after, err := rig.Scrape(ctx, t.metricsURL)
+	grew := func(metric string) float64 { return after[metric] - before[metric] }
+	return []reading{
+		{"requests/s", 0, perSecond},
+		{"CPU a request, µs", 1, grew("process_cpu_seconds_total") / grew("app_http_response") * 1e6},
+	}, err
+}
+
+// A headerLoad GETs /json with a header that differs from request to request,
+// and can stop at an exact count, neither of which rig.Saturate does.
+type headerLoad struct {
+	header string
+	value  func(n int) string
+	more   func(n int) bool // whether request n is to be sent
+}
+
+// send returns the replies per second. One wrong reply is an error.
+func (t *trial) send(ctx context.Context, l headerLoad) (perSecond float64, err error) {
+	client := &fasthttp.HostClient{Addr: t.app.Addr, MaxConns: connections, MaxIdemponentCallAttempts: 1, ReadTimeout: patience}
+	defer client.CloseIdleConnections()
+	want := payload.Encode(payload.Wrap(payload.Hello()))
+	var taken, answered atomic.Int64
+	start := time.Now()
+	senders, ctx := errgroup.WithContext(ctx)
+	for range connections {
+		senders.Go(func() error {
+			var request fasthttp.Request
+			var reply fasthttp.Response
+			request.SetRequestURI(t.app.URL("/json"))
+			for n := int(taken.Add(1) - 1); l.more(n); n = int(taken.Add(1) - 1) {
+				request.Header.Set(l.header, l.value(n))
+				if err := errors.Join(client.Do(&request, &reply), ctx.Err()); err != nil {
+					return err
+				}
+				if reply.StatusCode() != http.StatusOK || !bytes.Equal(bytes.TrimSpace(reply.Body()), want) {
+					return fmt.Errorf("request %d got status %d: %s", n, reply.StatusCode(), reply.Body())
+				}
+				answered.Add(1)
+			}
+			return nil
+		})
+	}
+	err = senders.Wait()
+	return float64(answered.Load()) / time.Since(start).Seconds(), err
+}
+
+// expectRefusal proves which side t is: a GET of /json with this header must
+// get status if the feature is on, and 200 if not.
+func (t *trial) expectRefusal(status int, header, value string) error {
+	if !t.on {
+		status = http.StatusOK
+	}
+	var request fasthttp.Request
+	var reply fasthttp.Response
+	request.SetRequestURI(t.app.URL("/json"))
+	request.Header.Set(header, value)
+	if err := fasthttp.DoTimeout(&request, &reply, patience); err != nil {
+		return err
+	}
+	if reply.StatusCode() != status {
+		return fmt.Errorf("%s: %.40s got status %d, not %d", header, value, reply.StatusCode(), status)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+// Features times zero with each of its server's features on, beside the same
+// work without it, and prints a Markdown table. Run it from the bench
+// directory; -h lists the choices.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A feature is measured on a new process for each side of each round.
+type feature struct {
+	name, title string
+	settings    []string // that turn it on; $NGINX and $SINK stand for those servers' URLs
+	measure     func(context.Context, *trial) ([]reading, error)
+}
+
+func features() []feature {
+	jwt := []string{"AUTH_MODE=OAuth", "AUTH_JWKS_URL=$NGINX/jwks", "OAUTH_AUDIENCE=" + audience}
+	limiter := []string{"RATE_LIMIT_ENABLE=true", fmt.Sprint("RATE_LIMIT_MAX=", quota), "RATE_LIMIT_WINDOW=3600", "RATE_LIMIT_TRUSTED_PROXIES=127.0.0.1"}
+	export := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=$SINK"}
+	return []feature{
+		{"jwt", "JWT (RS256), one token", jwt, measureTokens(1)},
+		{"jwt", "JWT (RS256), 16,384 tokens in turn", jwt, measureTokens(manyTokens)},
+		{"limiter", "Rate limit, a million clients", limiter, measureLimiter},
+		{"websockets", "5,000 WebSockets (without: keep-alive connections)", nil, measureConnections},
+		{"upload", "1 GB raw upload (without: 1 MB)", nil, measureUpload("/raw", rawBody)},
+		{"upload", "1 GB multipart upload through Bind (without: 1 MB)", nil, measureUpload("/multipart", multipartBody)},
+		{"traces", "Every span exported, JSON route", export, measureExport("/json")},
+		{"traces", "Every span exported, route with a call", export, measureExport("/call")},
+	}
+}
+
+type options struct {
+	features []feature
+	rounds   int
+	duration time.Duration
+}
+
+func main() {
+	log.SetFlags(0)
+	if err := run(); err != nil {
+		log.Fatal("features: ", err)
+	}
+}
+
+func run() error {
+	opts, err := parseOptions()
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	var results table
+	err = measureAll(ctx, opts, &results)
+	results.write(os.Stdout, opts.rounds) // what was measured before a failure still stands
+	return err
+}
+
+func parseOptions() (opts options, err error) {
+	var names []string
+	for _, f := range features() {
+		names = append(names, f.name)
+	}
+	all := strings.Join(slices.Compact(names), ",")
+	only := flag.String("features", all, "a comma list")
+	flag.IntVar(&opts.rounds, "rounds", 3, "interleaved rounds, of which the median counts")
+	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round of jwt or traces, in whole seconds, after one second of warm-up")
+	flag.Parse()
+
+	if opts.rounds < 1 || opts.duration < time.Second || opts.duration%time.Second != 0 || flag.NArg() > 0 {
+		return opts, errors.New("give only flags, with at least one round and a duration in whole seconds")
+	}
+	wanted := strings.Split(*only, ",")
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return opts, fmt.Errorf("%q is not one of: %s", name, all)
+		}
+	}
+	opts.features = slices.DeleteFunc(features(), func(f feature) bool { return !slices.Contains(wanted, f.name) })
+	return opts, nil
+}
