@@ -70,8 +70,8 @@ func TestHTTPBinAuth(t *testing.T) {
 
 	basic := newPeer(t, base, service.WithBasicAuth("ann", "pä:ss"))
 	require.NoError(t, basic.Get(ctx, "/basic-auth/ann/{password}", nil, service.Param("password", "pä:ss")))
-	refusal := requireStatus(t, basic.Get(ctx, "/basic-auth/ann/other", nil), http.StatusUnauthorized)
-	assert.Contains(t, refusal.Header.Get("WWW-Authenticate"), "Basic")
+	header, _ := requireStatus(t, basic.Get(ctx, "/basic-auth/ann/other", nil), http.StatusUnauthorized)
+	assert.Contains(t, header.Get("WWW-Authenticate"), "Basic")
 
 	var got echo
 	require.NoError(t, newPeer(t, base, service.WithAPIKey("k-123")).Get(ctx, "/headers", &got))
@@ -151,7 +151,7 @@ func TestHTTPBinStreams(t *testing.T) {
 
 	assert.Equal(t, 50, strings.Count(readBody(t, get("/stream/50")), "\n"))
 	const chunks = "/stream-bytes/100000?seed=1&chunk_size=777"
-	_, want := fetch(t, http.MethodGet, base+chunks)
+	_, want := fetch(t, base+chunks)
 	assert.Equal(t, want, readBody(t, get(chunks)))
 
 	trailed := get("/trailers?Checksum=abc")
@@ -195,7 +195,8 @@ func TestHTTPBinOddReplies(t *testing.T) {
 	}
 	require.Error(t, bin.Get(ctx, "/stream/2", new(echo)), "two JSON values are not one")
 	require.ErrorIs(t, bin.Get(ctx, "/bytes/50001", new(echo)), service.ErrResponseTooLarge)
-	assert.Contains(t, string(requireStatus(t, bin.Get(ctx, "/status/418", nil), http.StatusTeapot).Body), "teapot")
+	_, body := requireStatus(t, bin.Get(ctx, "/status/418", nil), http.StatusTeapot)
+	assert.Contains(t, body, "teapot")
 	requireStatus(t, bin.Get(ctx, "/etag/v1", new(echo), service.Header("If-None-Match", `"v1"`)), http.StatusNotModified)
 
 	bin.app.Get("/{status}", func(ctx *zero.Context) error {

@@ -64,7 +64,7 @@ func TestExampleAnswersThePodsProbesAndLeavesGracefully(t *testing.T) {
 	}
 	app := startExample(t, env...)
 	statusOf := func(t require.TestingT, path string) int {
-		status, _ := fetch(t, http.MethodGet, app.url+path)
+		status, _ := fetch(t, app.url+path)
 		return status
 	}
 	for _, probe := range []*core.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {

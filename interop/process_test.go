@@ -89,9 +89,9 @@ func awaitPort(t *testing.T, address string) {
 	})
 }
 
-// fetch sends a request with no body on a connection of its own.
-func fetch(t require.TestingT, method, url string) (status int, body string) {
-	request, err := http.NewRequest(method, url, nil)
+// fetch gets url on a connection of its own.
+func fetch(t require.TestingT, url string) (status int, body string) {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
 	require.NoError(t, err)
 	request.Close = true
 	response, err := (&http.Client{Timeout: patience}).Do(request)

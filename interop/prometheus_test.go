@@ -43,7 +43,7 @@ func startPrometheus(t *testing.T, target string) prometheus {
 
 // query returns the values of expression, leaving out NaN, which a panel does not draw.
 func (p prometheus) query(t require.TestingT, expression string) (values []string) {
-	status, body := fetch(t, http.MethodGet, p.url+"/api/v1/query?query="+url.QueryEscape(expression))
+	status, body := fetch(t, p.url+"/api/v1/query?query="+url.QueryEscape(expression))
 	require.Equal(t, http.StatusOK, status, "%s: %s", expression, body)
 	var reply struct {
 		Data struct {
@@ -92,7 +92,7 @@ func TestPrometheusWatchesTheExample(t *testing.T) {
 	t.Run("every dashboard query returns data", func(t *testing.T) {
 		queries := dashboardQueries(t)
 		eventually(t, func(c *assert.CollectT) {
-			fetch(c, http.MethodGet, app.url+"/status")
+			fetch(c, app.url+"/status")
 			queries = slices.DeleteFunc(queries, func(query string) bool { return len(server.query(c, query)) > 0 })
 			assert.Empty(c, queries)
 		})
@@ -108,18 +108,18 @@ func TestPrometheusWatchesTheExample(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, http.StatusOK, response.StatusCode, readBody(t, response))
 		eventually(t, func(c *assert.CollectT) {
-			fetch(c, http.MethodGet, app.url+"/flaky")
+			fetch(c, app.url+"/flaky")
 			assert.True(c, firing(c, "CircuitBreakerOpen"))
 			assert.True(c, firing(c, "HighErrorRate"))
 		})
 		// The auth service's other routes still work, so the next trial closes the breaker.
 		eventually(t, func(c *assert.CollectT) {
-			fetch(c, http.MethodGet, app.url+"/status")
+			fetch(c, app.url+"/status")
 			assert.False(c, firing(c, "CircuitBreakerOpen"))
 		})
 	})
 	t.Run("promtool finds no fault in the metrics", func(t *testing.T) {
-		_, metrics := fetch(t, http.MethodGet, "http://"+app.metricsAddress+"/metrics")
+		_, metrics := fetch(t, "http://"+app.metricsAddress+"/metrics")
 		require.Contains(t, metrics, "app_http_service_response_bucket")
 		check := promtool(t, "check", "metrics")
 		check.Stdin = strings.NewReader(metrics)
