@@ -128,3 +128,12 @@ func TestAClientThatLeavesCancelsTheContextAndIsLoggedAs499(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAbandonedUploadIsLoggedAs499AndABadlyFramedOneAs400(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) { app.Post("/{name}", echoesOrder) })
+	must(t, app.dial("POST /left HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{").Close())
+	app.logged(" 499 ", "POST /left")
+	app.dial("POST /junk HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\njunk\r\n").answer().has(400, "badly framed")
+	app.logged(" 400 ", "POST /junk")
+}

@@ -122,7 +122,9 @@ func (x *exchange) finish(r *http.Request, target url.URL) {
 	x.body.finish(a.settings.patience)
 	removeUploads(&x.request)
 	if f := x.failure.Load(); f != nil && (f.aborted || f.status == line.Status || line.Status == 0) {
-		line.Status, line.Err = f.status, f.err
+		if line.Status, line.Err = f.status, f.err; errors.Is(f.err, errBodyCut) && x.Err() != nil {
+			line.Status = statusClientClosed // its 400 is for a client that closed only its own half
+		}
 	} else if line.Status == 0 {
 		if line.Status = http.StatusOK; errors.Is(x.Err(), context.Canceled) {
 			line.Status = statusClientClosed

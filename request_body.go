@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+var errBodyCut = NewError(http.StatusBadRequest, "the body was cut off or badly framed")
+
 // A requestBody holds a body to its size and time limits. Its errors are
 // [Error] values, so they get the right status whoever was reading.
 type requestBody struct {
@@ -78,7 +80,7 @@ func (b *requestBody) advance(n int, err error) (int, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return n, NewError(http.StatusRequestTimeout, "the body did not arrive in time").WithCause(err)
 	}
-	return n, NewError(http.StatusBadRequest, "the body was cut off or badly framed").WithCause(err)
+	return n, errBodyCut.WithCause(err)
 }
 
 func (b *requestBody) Close() error { return b.source.Close() }
