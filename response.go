@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/zero/zero/internal/buffer"
 )
 
 const (
@@ -118,7 +120,8 @@ func (w *response) Write(p []byte) (int, error) {
 
 func (w *response) ReadFrom(source io.Reader) (int64, error) {
 	if limited, ok := source.(*io.LimitedReader); ok {
-		if _, isFile := limited.R.(syscall.Conn); isFile {
+		// A small file goes out sooner with its headers than after them.
+		if _, isFile := limited.R.(syscall.Conn); isFile && limited.N > bufferedBytes {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if w.closed {
@@ -128,7 +131,7 @@ func (w *response) ReadFrom(source io.Reader) (int64, error) {
 		}
 	}
 	// Any other source may keep us waiting, which must not count against the client.
-	return io.Copy(struct{ io.Writer }{w}, source)
+	return buffer.Copy(struct{ io.Writer }{w}, source)
 }
 
 func (w *response) Flush() { _ = w.FlushError() }

@@ -14,6 +14,7 @@ var ErrTooLarge = errors.New("the body is too large")
 
 const (
 	smallest = 4 << 10
+	copyStep = 64 << 10
 	// trusted is the most that is set aside on the word of a Content-Length.
 	trusted = 1 << 20
 	// largestKept stops one huge body from pinning its memory in a busy pool.
@@ -37,6 +38,14 @@ func (b *Buffer) Release() {
 		b.Bytes = b.Bytes[:0]
 		pool.Put(b)
 	}
+}
+
+// Copy is io.Copy through a borrowed buffer.
+func Copy(to io.Writer, from io.Reader) (int64, error) {
+	b := Get()
+	defer b.Release()
+	b.Bytes = slices.Grow(b.Bytes, copyStep)
+	return io.CopyBuffer(to, from, b.Bytes[:copyStep])
 }
 
 // Fill reads r to its end. Length is what r is said to hold, or -1. Past limit

@@ -10,8 +10,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -160,68 +158,4 @@ func (c *conn) quiet() bool {
 func (c *conn) discard() {
 	c.end()
 	_ = c.Close()
-}
-
-// lend hands the connection to the reply's body, which returns it to the pool.
-func (t *Transport) lend(c *conn, r *Request, response *http.Response) {
-	if response.Body == http.NoBody {
-		t.pool.put(c, !response.Close)
-		return
-	}
-	if r.Streamed {
-		c.pace(r.Timeout)
-	}
-	response.Body = &directBody{pool: &t.pool, conn: c, source: response.Body, reusable: !response.Close}
-}
-
-type directBody struct {
-	pool     *pool
-	conn     *conn
-	source   io.Reader
-	reusable bool
-
-	mu  sync.Mutex // held through a Read
-	err error
-	// settled decides, between a Read and a Close beside it, who disposes of conn.
-	settled atomic.Bool
-}
-
-func (b *directBody) Read(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.err != nil {
-		return 0, b.err
-	}
-	n, err := b.source.Read(p)
-	if err != nil {
-		complete := err == io.EOF //nolint:errorlint // only a bare io.EOF is the body's end
-		if !complete {
-			err = explain(b.conn.ctx, cmp.Or(b.conn.halt, err))
-		}
-		b.finish(err, complete)
-	}
-	return n, err
-}
-
-func (b *directBody) Close() error {
-	if !b.mu.TryLock() {
-		if b.settled.CompareAndSwap(false, true) {
-			_ = b.conn.Close() // wakes the Read
-		}
-		b.mu.Lock()
-	}
-	defer b.mu.Unlock()
-	if b.err == nil {
-		// If the rest has already arrived, reading it saves the connection.
-		b.conn.polling = true
-		_, err := io.CopyN(io.Discard, b.source, maxDrain)
-		b.conn.polling = false
-		b.finish(errBodyClosed, err == io.EOF) //nolint:errorlint // only a bare io.EOF is the body's end
-	}
-	return nil
-}
-
-func (b *directBody) finish(err error, complete bool) {
-	b.err = err
-	b.pool.put(b.conn, b.settled.CompareAndSwap(false, true) && complete && b.reusable)
 }
