@@ -1,7 +1,7 @@
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := . bench interop
 
-.PHONY: run-example test lint bench bench-wide bench-replicas interop soak
+.PHONY: run-example test lint interop bench bench-wide bench-features bench-replicas soak
 
 # Built first, since go run would stand between the server and its signals.
 run-example:
@@ -16,3 +16,18 @@ lint:
 
 interop:
 	cd interop && go test -count=1 -timeout 20m ./...
+
+bench:
+	cd bench && go run ./cmd/bench
+
+bench-wide:
+	cd bench && go run ./cmd/bench -workloads wide
+
+bench-features:
+	cd bench && go run ./cmd/features
+
+bench-replicas:
+	cd bench && go run ./cmd/replicas
+
+soak:
+	cd bench && go run ./cmd/soak

@@ -67,10 +67,27 @@ func (n *network) send(c *call) (reply, error) {
 	if c.gunzip || !c.Streamed {
 		gunzip(response)
 	}
-	if c.Streamed {
-		return reply{Response: response}, nil
+	if !c.Streamed {
+		return n.readWhole(c, response)
 	}
-	return n.readWhole(c, response)
+	if response.Body != http.NoBody && response.StatusCode != http.StatusSwitchingProtocols {
+		response.Body = &streamBody{response.Body, c}
+	}
+	return reply{Response: response}, nil
+}
+
+// A streamBody makes a failure in mid-stream an [Error] like any other of the service's.
+type streamBody struct {
+	io.ReadCloser
+	call *call
+}
+
+func (b *streamBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // only a bare io.EOF is the body's end
+		err = b.call.networkError(fmt.Errorf("reading the reply: %w", err))
+	}
+	return n, err
 }
 
 // readWhole is part of the attempt, so that a cut body is retried and counted.

@@ -3,6 +3,7 @@ package zerotest_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -116,5 +117,22 @@ func TestTheProcessEnvironmentIsNotRead(t *testing.T) {
 	t.Setenv("APP_NAME", "from-the-process")
 	if name := zerotest.NewApp(t, nil).Config.Get("APP_NAME"); name != "" {
 		t.Errorf("APP_NAME is %q", name)
+	}
+}
+
+func TestAStreamThatIsCutIsTheServicesFailure(t *testing.T) {
+	app := zerotest.NewApp(t, nil)
+	app.FakeService("files").On("/", zerotest.Reply{Body: "0123456789", Fault: zerotest.CutBody})
+	app.Get("/", func(ctx *zero.Context) error {
+		reply, err := ctx.GetService("files").Do(ctx, "GET", "/", nil)
+		if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		_, err = io.ReadAll(reply.Body)
+		return err
+	})
+	if got := app.Call("GET", "/", nil); got.Status != http.StatusBadGateway {
+		t.Errorf("got %d", got.Status)
 	}
 }
