@@ -143,7 +143,7 @@ func (x *exchange) finish(r *http.Request, target url.URL) {
 	rt.latency.Observe(r.Method, line.Status, line.Duration)
 	if x.span != nil {
 		line.TraceID = x.span.SpanContext().TraceID().String()
-		endServerSpan(x.span, r.Method, rt.pattern, line.Status)
+		endServerSpan(x.span, &line, rt.pattern, r.TLS != nil)
 	}
 	a.log.Access(&line)
 }

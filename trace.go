@@ -9,26 +9,29 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/zero/zero/internal/spans"
+	"github.com/zero/zero/logger"
 )
 
+// startServerSpan leaves the name and the attributes to the end, when the route
+// is known, and so is whether the span is sampled.
 func startServerSpan(tracer trace.Tracer, r *http.Request) (context.Context, trace.Span) {
-	scheme := "http"
-	if r.TLS != nil {
-		scheme = "https"
-	}
-	name, method := spans.Method(r.Method)
 	parent := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-	return tracer.Start(parent, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
-		method, attribute.String("url.scheme", scheme), attribute.String("url.path", r.URL.EscapedPath()),
-	))
+	return tracer.Start(parent, "HTTP", trace.WithSpanKind(trace.SpanKindServer))
 }
 
-func endServerSpan(span trace.Span, method, pattern string, status int) {
-	if pattern != unmatchedPattern {
-		name, _ := spans.Method(method)
-		span.SetName(name + " " + pattern)
-		span.SetAttributes(attribute.String("http.route", pattern))
+func endServerSpan(span trace.Span, line *logger.Access, pattern string, secure bool) {
+	if !span.IsRecording() {
+		return
 	}
-	spans.SetStatus(span, status, status >= http.StatusInternalServerError)
-	span.End()
+	scheme := "http"
+	if secure {
+		scheme = "https"
+	}
+	name, method := spans.Method(line.Method)
+	attributes := append(make([]attribute.KeyValue, 0, 5), method, attribute.String("url.scheme", scheme), attribute.String("url.path", line.Path))
+	if pattern != unmatchedPattern {
+		name, attributes = name+" "+pattern, append(attributes, attribute.String("http.route", pattern))
+	}
+	span.SetName(name)
+	spans.End(span, attributes, line.Status, line.Status >= http.StatusInternalServerError)
 }

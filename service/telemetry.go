@@ -126,7 +126,7 @@ func (t *telemetry) observe(c *call, next step) (reply, error) {
 	t.latency.Observe(c.Method, line.Status, line.Duration)
 	t.logLine(c, &line)
 	if span != nil {
-		endSpan(span, r, err)
+		c.endSpan(span, r, err)
 	}
 	return r, err
 }

@@ -33,9 +33,21 @@ func (c *call) addTraceHeaders() {
 
 // startSpan begins the attempt's span and makes it the service's parent.
 func (c *call) startSpan(tracer trace.Tracer) trace.Span {
+	name, _ := spans.Method(c.Method)
+	_, span := tracer.Start(c.Context, name, trace.WithSpanKind(trace.SpanKindClient))
+	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.abroad {
+		c.set("Traceparent", headers.Parent)
+	}
+	return span
+}
+
+func (c *call) endSpan(span trace.Span, r reply, err error) {
+	if !span.IsRecording() {
+		return
+	}
 	origin, path := c.shownURL()
 	port, _ := strconv.Atoi(wire.Port(c.Origin))
-	name, method := spans.Method(c.Method)
+	_, method := spans.Method(c.Method)
 	attributes := append(make([]attribute.KeyValue, 0, 6), method,
 		attribute.String("url.full", origin+path),
 		attribute.String("server.address", c.Origin.Hostname()),
@@ -45,26 +57,14 @@ func (c *call) startSpan(tracer trace.Tracer) trace.Span {
 	if c.attempts > 1 {
 		attributes = append(attributes, attribute.Int("http.request.resend_count", c.attempts-1))
 	}
-	_, span := tracer.Start(c.Context, name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attributes...))
-	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.abroad {
-		c.set("Traceparent", headers.Parent)
-	}
-	return span
-}
-
-func endSpan(span trace.Span, r reply, err error) {
-	defer span.End()
 	if err == nil {
-		spans.SetStatus(span, r.StatusCode, r.StatusCode >= 400)
+		spans.End(span, attributes, r.StatusCode, r.StatusCode >= 400)
 		return
 	}
-	kind := "_OTHER"
-	switch {
-	case errors.Is(err, context.Canceled):
-		return // the caller's choice, not an error
-	case errors.Is(err, context.DeadlineExceeded):
-		kind = "timeout"
+	if !errors.Is(err, context.Canceled) { // the caller's choice is no error
+		attributes = append(attributes, attribute.String("error.type", either(errors.Is(err, context.DeadlineExceeded), "timeout", "_OTHER")))
+		span.SetStatus(codes.Error, redact.Error(err))
 	}
-	span.SetAttributes(attribute.String("error.type", kind))
-	span.SetStatus(codes.Error, redact.Error(err))
+	span.SetAttributes(attributes...)
+	span.End()
 }

@@ -20,11 +20,15 @@ func Method(method string) (name string, attr attribute.KeyValue) {
 	return name, attribute.String("http.request.method", method)
 }
 
-// SetStatus records a reply's status, and whether this side counts it an error.
-func SetStatus(span trace.Span, status int, failed bool) {
-	span.SetAttributes(attribute.Int("http.response.status_code", status))
+// End finishes the span of an exchange that got a reply. Failed says whether
+// this side counts its status an error. The attributes are set in one call,
+// since each call grows the span's list.
+func End(span trace.Span, attributes []attribute.KeyValue, status int, failed bool) {
+	attributes = append(attributes, attribute.Int("http.response.status_code", status))
 	if failed {
-		span.SetAttributes(attribute.String("error.type", strconv.Itoa(status)))
+		attributes = append(attributes, attribute.String("error.type", strconv.Itoa(status)))
 		span.SetStatus(codes.Error, "")
 	}
+	span.SetAttributes(attributes...)
+	span.End()
 }
