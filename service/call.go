@@ -55,8 +55,9 @@ func Timeout(d time.Duration) CallOption { return CallOption{kind: timeoutOption
 func NoRetry() CallOption { return CallOption{kind: noRetryOption} }
 
 // WithCorrelationID returns a context whose calls send id as X-Correlation-ID
-// and share one trace. An id that is not 1 to 128 printable ASCII characters
-// is replaced by a new one. A handler's context has an ID already.
+// and, unless spans are exported, share one trace. An id that is not 1 to 128
+// printable ASCII characters is replaced by a new one. A handler's context has
+// an ID already.
 func WithCorrelationID(ctx context.Context, id string) context.Context {
 	return correlation.With(ctx, id)
 }

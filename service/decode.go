@@ -2,12 +2,14 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"mime"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/zero/zero/internal/json"
@@ -84,22 +86,36 @@ func missesEnvelope(body []byte, out any) bool {
 	if first := bytes.TrimLeft(body, "{ \t\r\n"); !bytes.HasPrefix(first, []byte(`"data"`)) {
 		return false
 	}
-	target := reflect.TypeOf(out)
-	for target.Kind() == reflect.Pointer {
-		target = target.Elem()
-	}
-	if !jsonbody.PlainStruct(target) {
-		return false
-	}
-	for _, field := range reflect.VisibleFields(target) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" {
-			name = field.Name
-		}
-		if field.IsExported() && strings.EqualFold(name, "data") {
-			return false
-		}
-	}
 	var members map[string]stdjson.RawMessage
-	return json.Unmarshal(body, &members) == nil && len(members) == 1
+	return !takesData(reflect.TypeOf(out)) && json.Unmarshal(body, &members) == nil && len(members) == 1
+}
+
+// takesData reports whether decoding an object into t keeps its "data" member.
+func takesData(t reflect.Type, within ...reflect.Type) bool {
+	t = pointee(t)
+	if reflect.PointerTo(t).Implements(reflect.TypeFor[stdjson.Unmarshaler]()) {
+		return true
+	}
+	if t.Kind() != reflect.Struct || slices.Contains(within, t) {
+		return t.Kind() == reflect.Map || t.Kind() == reflect.Interface
+	}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		embedded := field.Anonymous && pointee(field.Type).Kind() == reflect.Struct
+		if embedded && name == "" {
+			if takesData(field.Type, append(within, t)...) {
+				return true
+			}
+		} else if (embedded || field.IsExported()) && strings.EqualFold(cmp.Or(name, field.Name), "data") {
+			return true
+		}
+	}
+	return false
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t
 }

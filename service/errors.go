@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -26,8 +25,8 @@ var (
 	ErrOverloaded = errors.New("too many calls are in flight")
 	// ErrToken means that no OAuth token could be had.
 	ErrToken = errors.New("no OAuth token")
-	// ErrTimeout means that an attempt outlasted the service's timeout. Such an
-	// error also matches context.DeadlineExceeded.
+	// ErrTimeout means that an attempt outlasted the service's timeout. An
+	// [Error] that matches it also matches context.DeadlineExceeded.
 	ErrTimeout = wire.ErrTimeout
 	// ErrResponseTooLarge means that a reply was larger than MAX_RESPONSE_BYTES.
 	ErrResponseTooLarge = errors.New("the reply is too large")
@@ -107,8 +106,9 @@ func retryAfter(header http.Header) (wait time.Duration, ok bool) {
 	if value == "" {
 		return 0, false
 	}
-	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
+	if strings.Trim(value, "0123456789") == "" {
+		seconds, _ := strconv.ParseInt(value, 10, 32) // too many are the most that fit
+		return time.Duration(seconds) * time.Second, true
 	}
 	if date, err := http.ParseTime(value); err == nil {
 		return max(0, time.Until(date)), true

@@ -32,6 +32,7 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 // roundTrip leaves redirects to the http.Client, since some SDKs want to see
 // them. An SDK may replace CheckRedirect, so the rules are kept here too.
 func (s *Client) roundTrip(request *http.Request) (*http.Response, error) {
+	barePath := request.URL.Host == ""
 	request, c, err := s.callFor(request)
 	if err != nil {
 		closeBody(request)
@@ -49,8 +50,21 @@ func (s *Client) roundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Request = request
+	if r.Request = request; r.StatusCode/100 == 3 {
+		mendLocation(r.Response, barePath)
+	}
 	return r.Response, nil
+}
+
+// mendLocation makes the http.Client read a redirect as the verbs do. It would
+// quote a Location that does not parse, query and all, and would resolve one
+// against a bare path that it never saw joined to the base URL.
+func mendLocation(response *http.Response, barePath bool) {
+	if to, err := response.Location(); err != nil {
+		response.Header.Del("Location")
+	} else if barePath {
+		response.Header.Set("Location", to.String())
+	}
 }
 
 // callFor also returns the request with its URL made whole.

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"strings"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/wire"
 )
@@ -28,15 +26,12 @@ func newNetwork(s *settings, host *Host, t *telemetry) (*network, error) {
 	if err != nil {
 		return nil, err
 	}
-	lookup := func(key string) string {
-		if value := host.get(key); value != "" {
-			return value
-		}
-		return host.get(strings.ToLower(key))
+	proxy, err := readProxies(host)
+	if err != nil {
+		return nil, err
 	}
-	proxies := httpproxy.Config{HTTPProxy: lookup("HTTP_PROXY"), HTTPSProxy: lookup("HTTPS_PROXY"), NoProxy: lookup("NO_PROXY")}
 	home := wire.Options{
-		Proxy: proxies.ProxyFunc(), Timeout: s.timeout, MaxAge: s.maxConnAge,
+		Proxy: proxy, Timeout: s.timeout, MaxAge: s.maxConnAge,
 		OnDial: t.counter("app_http_service_dials_total", "Connections that the client began.").Inc,
 	}
 	abroad, tokens := home, home

@@ -60,8 +60,8 @@ func checkRedirect(from, to *url.URL, hops int) error {
 	switch {
 	case hops > maxRedirects:
 		return fmt.Errorf("stopped after %d redirects", maxRedirects)
-	case to.Scheme != "https" && to.Scheme != "http" || to.Host == "":
-		return errors.New("refused a redirect to a URL that is not http or https")
+	case to.Scheme != "https" && to.Scheme != "http" || to.Hostname() == "":
+		return errors.New("refused a redirect to a URL that is not http or https, or has no host")
 	case from.Scheme == "https" && to.Scheme == "http":
 		return errors.New("refused a redirect from https to http")
 	}
