@@ -320,7 +320,7 @@ func viaVerbs(ctx context.Context, c client, r request) outcome {
 	var err error
 	switch r.method {
 	case "", http.MethodGet:
-		err = c.Client.Get(ctx, r.path, &out, r.options()...)
+		err = c.Get(ctx, r.path, &out, r.options()...)
 	case http.MethodDelete:
 		err = c.Delete(ctx, r.path, &out, r.options()...)
 	case http.MethodPost:

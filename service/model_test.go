@@ -1,0 +1,245 @@
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/zero/zero/internal/wire"
+)
+
+// These tests run one policy over a made-up last step, on a made-up clock,
+// beside a model that is written from the manual.
+
+func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, random *rand.Rand)) {
+	t.Parallel()
+	for seed := range seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 0))) })
+		})
+	}
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func offlineCall(ctx context.Context, method string, options ...CallOption) *call {
+	u, _ := parseURL("http://127.0.0.1:1")
+	c, err := (&Client{base: newBaseURL(u)}).newCall(ctx, method, "/", options)
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+// An ending is how an attempt can end, and what the manual says follows from it.
+type ending struct {
+	status     int
+	retryAfter string
+	err        error
+
+	counts verdict
+	retry  bool
+	asks   time.Duration
+}
+
+var endings = []ending{
+	{status: 200, counts: healthy},
+	{status: 404, counts: healthy},
+	{status: 400, retryAfter: "1", counts: healthy},
+	{status: 429, counts: healthy},
+	{status: 429, retryAfter: "-1", counts: healthy},
+	{status: 429, retryAfter: "2", counts: healthy, retry: true, asks: 2 * time.Second},
+	{status: 500, counts: unhealthy, retry: true},
+	{status: 502, retryAfter: "junk", counts: unhealthy, retry: true},
+	{status: 503, retryAfter: "10", counts: unhealthy, retry: true, asks: 10 * time.Second},
+	{status: 503, retryAfter: "11", counts: unhealthy, retry: true, asks: 11 * time.Second},
+	{err: io.ErrUnexpectedEOF, counts: unhealthy, retry: true},
+	{err: wire.ErrTimeout, counts: unhealthy, retry: true},
+	{err: wire.ErrUnsent, counts: unhealthy, retry: true},
+	{err: &tls.CertificateVerificationError{Err: io.EOF}, counts: unhealthy},
+	{err: context.Canceled},
+	{err: wire.ErrSource},
+	{err: ErrRateLimited},
+	{err: ErrToken},
+}
+
+func (e ending) refused() bool { return errors.Is(e.err, ErrRateLimited) || errors.Is(e.err, ErrToken) }
+
+func (e ending) play(c *call) (reply, error) {
+	switch {
+	case e.refused():
+		return reply{}, c.fail(e.err)
+	case e.err != nil:
+		return reply{}, c.networkError(e.err)
+	}
+	return reply{Response: &http.Response{StatusCode: e.status, Header: http.Header{"Retry-After": {e.retryAfter}}, Body: http.NoBody}}, nil
+}
+
+type breakerModel struct {
+	breakerSettings
+	state                      string
+	era                        int // a result counts only in the state that admitted it
+	failures, admitted, passed int
+	until                      time.Time
+}
+
+func (m *breakerModel) enter(state string) {
+	*m = breakerModel{breakerSettings: m.breakerSettings, state: state, era: m.era + 1, until: time.Now().Add(m.cooldown)}
+}
+
+func (m *breakerModel) admit() bool {
+	if m.state == "open" || m.state == "half-open" && m.admitted == m.trials {
+		return false
+	}
+	m.admitted++
+	return true
+}
+
+func (m *breakerModel) record(era int, outcome verdict) {
+	switch {
+	case era != m.era:
+	case outcome == neutral:
+		m.admitted--
+	case outcome == healthy:
+		if m.failures, m.passed = 0, m.passed+1; m.state == "half-open" && m.passed == m.trials {
+			m.enter("closed")
+		}
+	default:
+		if m.failures++; m.state == "half-open" || m.failures == m.threshold {
+			m.enter("open")
+		}
+	}
+}
+
+func TestTheBreakerAgreesWithItsModel(t *testing.T) {
+	eachSeed(t, 60, func(t *testing.T, random *rand.Rand) {
+		s := breakerSettings{threshold: 1 + random.IntN(4), trials: 1 + random.IntN(3), cooldown: time.Duration(1+random.IntN(50)) * time.Second}
+		b, model := newBreaker("breaker", s, newTelemetry("api", new(Host))), breakerModel{breakerSettings: s, state: "closed"}
+		var underWay []func(ending)
+		defer func() {
+			for _, end := range underWay {
+				end(endings[0])
+			}
+		}()
+		for step := range 300 {
+			switch action := random.IntN(5); {
+			case action == 0:
+				time.Sleep(time.Duration(random.Int64N(int64(s.cooldown))))
+				if model.state == "open" && time.Now().After(model.until) {
+					model.enter("half-open")
+				}
+			case action <= 2 && len(underWay) > 0:
+				i := random.IntN(len(underWay))
+				underWay[i](pick(random, endings...))
+				underWay = slices.Delete(underWay, i, i+1)
+			default:
+				ends, done := make(chan ending), make(chan error, 1)
+				go func() {
+					_, err := b.run(offlineCall(t.Context(), http.MethodGet), func(c *call) (reply, error) { return (<-ends).play(c) })
+					done <- err
+				}()
+				synctest.Wait()
+				era, admitted := model.era, len(done) == 0
+				if admitted {
+					underWay = append(underWay, func(e ending) { ends <- e; <-done; model.record(era, e.counts) })
+				} else if err := <-done; !errors.Is(err, ErrCircuitOpen) {
+					t.Fatalf("step %d: refused with %v", step, err)
+				}
+				if admitted != model.admit() {
+					t.Fatalf("step %d: admitted is %v, against %+v", step, admitted, model)
+				}
+			}
+			if got := b.state().String(); got != model.state {
+				t.Fatalf("step %d: the breaker is %s, against %+v", step, got, model)
+			}
+		}
+	})
+}
+
+func TestTheLimiterAgreesWithItsModel(t *testing.T) {
+	eachSeed(t, 60, func(t *testing.T, random *rand.Rand) {
+		rate := rateLimitSettings{limit: 1 + random.IntN(5), window: time.Duration(1+random.IntN(20)) * time.Second, wait: pick(random, 0, 3*time.Second)}
+		limit := newRateLimit(&settings{rateLimit: rate}, nil, newTelemetry("api", new(Host)))
+		var windowEnd time.Time
+		var used int
+		for step := range 300 {
+			time.Sleep(time.Duration(pick(random, 0, 0, 0, 1, random.IntN(30))) * time.Second) // whole seconds, so as to land on a window's edge
+			timeLeft := time.Duration(1+random.IntN(6)) * time.Second
+			wantAt, wantRetryAfter := time.Now(), time.Duration(0)
+			if left := time.Until(windowEnd); left > 0 && used == rate.limit {
+				if left <= rate.wait && left < timeLeft {
+					wantAt = windowEnd
+				} else {
+					wantRetryAfter = left
+				}
+			}
+			if !wantAt.Before(windowEnd) {
+				windowEnd, used = wantAt.Add(rate.window), 0
+			}
+			if wantRetryAfter == 0 {
+				used++
+			}
+
+			ctx, cancel := context.WithTimeout(t.Context(), timeLeft)
+			_, err := limit(offlineCall(ctx, http.MethodGet), endings[0].play)
+			cancel()
+			var retryAfter time.Duration
+			if refusal, ok := errors.AsType[*Error](err); ok {
+				retryAfter = refusal.RetryAfter
+			}
+			if errors.Is(err, ErrRateLimited) != (wantRetryAfter > 0) || retryAfter != wantRetryAfter || !time.Now().Equal(wantAt) {
+				t.Fatalf("step %d of %+v: %v for %v at %v, want a refusal for %v at %v", step, rate, err, retryAfter, time.Now(), wantRetryAfter, wantAt)
+			}
+		}
+	})
+}
+
+func TestRetriesAgreeWithTheirModel(t *testing.T) {
+	eachSeed(t, 60, func(t *testing.T, random *rand.Rand) {
+		s := retrySettings{max: 1 + random.IntN(5), base: time.Duration(random.IntN(4)) * time.Second, maxWait: 10 * time.Second, nonIdempotent: random.IntN(4) == 0}
+		retry := newRetry(s, newTelemetry("api", new(Host)))
+		for range 200 {
+			method, key := pick(random, "GET", "HEAD", "PUT", "DELETE", "POST", "PATCH"), pick(random, "", "", "k1")
+			deadline, takes := time.Duration(1+random.IntN(40))*time.Second, time.Duration(random.IntN(2))*time.Second
+			script := make([]ending, s.max+1)
+			for i := range script {
+				script[i] = pick(random, endings...)
+			}
+
+			wantStarts, last := []time.Duration{0}, script[0]
+			for n := 1; n <= s.max; n++ {
+				safe := method != "POST" && method != "PATCH" || key != "" || s.nonIdempotent || errors.Is(last.err, wire.ErrUnsent)
+				wait := max(min(s.base*time.Duration(n), s.maxWait), last.asks)
+				start := wantStarts[n-1] + takes + wait
+				if !last.retry || !safe || wait > s.maxWait || start >= deadline {
+					break
+				}
+				if wantStarts = append(wantStarts, start); script[n].refused() {
+					break
+				}
+				last = script[n]
+			}
+
+			var starts []time.Duration
+			began := time.Now()
+			ctx, cancel := context.WithTimeout(t.Context(), deadline)
+			r, err := retry(offlineCall(ctx, method, Header("Idempotency-Key", key)), func(c *call) (reply, error) {
+				starts = append(starts, time.Since(began))
+				time.Sleep(takes)
+				return script[len(starts)-1].play(c)
+			})
+			cancel()
+			if !slices.Equal(starts, wantStarts) || time.Since(began) != starts[len(starts)-1]+takes || !errors.Is(err, last.err) || err == nil && r.StatusCode != last.status {
+				t.Fatalf("%s with key %q, deadline %v, %+v and %+v:\nattempts at %v ended in %v, %v\nwant %v and %+v", method, key, deadline, s, script, starts, r.Response, err, wantStarts, last)
+			}
+		}
+	})
+}

@@ -1,0 +1,147 @@
+package service_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/service"
+)
+
+func redirect(status int, to string) http.HandlerFunc { return answer(status, "", "Location", to) }
+
+func TestWhichRedirectsEachMethodFollows(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE"} {
+			for _, status := range []int{300, 301, 302, 303, 304, 307, 308} {
+				first := request{method: method}
+				if method[0] == 'P' {
+					first.body = post.body
+				}
+				var atHome, elsewhere string // the second request, if there is one
+				switch {
+				case status == 300 || status == 304:
+				case method == "GET" || status == 303:
+					atHome, elsewhere = "GET /next ", "GET /next "
+				case status >= 307:
+					atHome = method + " /next " + first.body
+				}
+				other := newServer(t, answerOK)
+				for to, want := range map[string]string{"/next": atHome, other.URL + "/next": elsewhere} {
+					s := newServer(t, inTurn(redirect(status, to), answerOK))
+					got := send(t.Context(), newClient(t, s.URL, retrying()), first)
+					var second string
+					for _, r := range append(s.requests()[1:], other.requests()...) {
+						if to != "/next" || r.Host == s.address() {
+							second += r.Method + " " + r.Target + " " + r.Body
+						}
+					}
+					wantEqual(t, fmt.Sprint("after ", method, " and ", status, " to ", to), second, want)
+					if want == "" {
+						got.wantStatus(t, status)
+					} else {
+						got.wantStatus(t, 200)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestNothingOfTheCallFollowsARedirectElsewhere(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		for _, auth := range []service.Option{service.WithBasicAuth("svc", marker), service.WithAPIKey(marker), oauthAt(newServer(t, issueTokens("3600")))} {
+			for _, status := range []int{302, 307} {
+				var home *server
+				otherPort := newServer(t, func(w http.ResponseWriter, r *http.Request) { redirect(status, home.URL+"/back")(w, r) })
+				home = unstartedServer(t, func(w http.ResponseWriter, r *http.Request) {
+					switch r.URL.Path {
+					case "/start":
+						redirect(status, "/hop?q="+marker)(w, r)
+					case "/hop":
+						redirect(status, "http://"+strings.Replace(r.Host, "127.0.0.1", "localhost", 1)+"/other-name")(w, r)
+					case "/other-name":
+						redirect(status, otherPort.URL)(w, r)
+					default:
+						answerOK(w, r)
+					}
+				})
+				home.Start()
+				send(t.Context(), newClient(t, home.URL, nil, auth), request{path: "/start", header: http.Header{"X-Own": {marker}, "Cookie": {marker}}}).wantStatus(t, 200)
+
+				home.wantCount(t, 4)
+				hop := home.requests()[1].Header
+				if hop.Get("X-Own") != marker || hop.Get("Authorization")+hop.Get("X-Api-Key") == "" || hop.Get("Referer") != "" {
+					t.Errorf("a redirect within the origin has the headers %v", hop)
+				}
+				for _, r := range append(home.requests()[2:], otherPort.last(t)) {
+					wantEqual(t, "the headers at "+r.Host+r.Target, fmt.Sprint(r.Header), "map[Accept-Encoding:[gzip] User-Agent:[zero]]")
+				}
+			}
+		}
+	})
+}
+
+func TestTenRedirectsAreFollowedAndNoMore(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		s := newServer(t, redirect(302, "/again"))
+		wantText(t, send(t.Context(), newClient(t, s.URL, retrying()), request{}).err, "10 redirects")
+		s.wantCount(t, 11)
+	})
+}
+
+func TestARedirectToPlainHTTPOrToNoHostIsRefused(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		ca, plain := certtest.NewCA(t), newServer(t, answerOK)
+		port := strings.TrimPrefix(plain.address(), "127.0.0.1")
+		for _, to := range []string{plain.URL, "ftp://" + plain.address(), "https://" + port + "/"} {
+			c := newClient(t, newTLSServer(t, ca, false, redirect(302, to)).URL, nil, service.WithCAFile(ca.File))
+			wantText(t, send(t.Context(), c, request{}).err, "refused a redirect")
+		}
+		wantEqual(t, "connections", plain.conns.Load(), 0)
+	})
+}
+
+func TestARedirectWithNoUsableLocationIsTheReply(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		for _, to := range []string{"", "/%zz?key=" + marker} {
+			send(t.Context(), newClient(t, newServer(t, redirect(302, to)).URL, nil), request{}).wantStatus(t, 302)
+		}
+	})
+}
+
+func TestTheRulesHoldWhenAnSDKReplacesCheckRedirect(t *testing.T) {
+	t.Parallel()
+	other := newServer(t, answerOK)
+	for status, to := range map[int]string{307: other.URL, 301: "/page"} {
+		s := newServer(t, inTurn(redirect(status, to), answerOK))
+		sdk := newClient(t, s.URL, nil).HTTPClient()
+		sdk.CheckRedirect = nil
+		wantText(t, outcomeOf(sdk.Post(s.URL, "application/json", strings.NewReader(post.body))).err, "refused a redirect")
+		s.wantCount(t, 1)
+	}
+	other.wantCount(t, 0)
+}
+
+func TestHTTPClientJoinsABarePathButNotTheRedirectFromIt(t *testing.T) {
+	t.Parallel()
+	for to, want := range map[string]string{"/v1/next": "/v1/next", "/login": "/login", "next?a=1": "/v1/next?a=1"} {
+		s := newServer(t, inTurn(redirect(307, to), answerOK))
+		sdk := newClient(t, s.URL+"/v1", nil).HTTPClient()
+		outcomeOf(sdk.Post("/items", "application/json", strings.NewReader(post.body))).wantStatus(t, 200)
+		wantEqual(t, "the first target", s.requests()[0].Target, "/v1/items")
+		wantEqual(t, "the second", s.last(t).Target+s.last(t).Body, want+post.body)
+	}
+}
+
+func TestHTTPClientCallsOnlyItsService(t *testing.T) {
+	t.Parallel()
+	s, other := newServer(t, answerOK), newServer(t, answerOK)
+	sdk := newClient(t, s.URL, nil, service.WithAPIKey(marker)).HTTPClient()
+	for _, url := range []string{other.URL, "//" + other.address(), "https://" + s.address()} {
+		wantText(t, outcomeOf(sdk.Get(url)).err, "calls only "+s.URL)
+	}
+	wantEqual(t, "connections", s.conns.Load()+other.conns.Load(), 0)
+}

@@ -1,0 +1,101 @@
+package service
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/zero/zero/config"
+)
+
+// offlineTokens holds a token of the given lifetime, and fetches with issue.
+func offlineTokens(tb testing.TB, lifetime time.Duration, issue roundTripper) *tokenCache {
+	host := &Host{Config: config.FromMap(nil)}
+	s, err := readSettings("api", "http://127.0.0.1:1", []Option{WithOAuth("http://127.0.0.1:1", "id", "secret"), WithTimeout(time.Hour)}, host)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tokens := newTokenCache(s, new(network), newTelemetry("api", host))
+	tb.Cleanup(tokens.close)
+	tokens.endpoint.client.Transport = issue
+	held, err := newToken(&oauth2.Token{AccessToken: "held", Expiry: time.Now().Add(lifetime)})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tokens.current.Store(held)
+	return tokens
+}
+
+func TestACachedTokenTakesNoLock(t *testing.T) {
+	t.Parallel()
+	tokens := offlineTokens(t, time.Hour, nil)
+	attempt := chain(endings[0].play, tokens.replay, tokens.attach)
+	tokens.mu.Lock()
+	defer tokens.mu.Unlock()
+	sent := make(chan string, 1)
+	go func() {
+		c := offlineCall(t.Context(), http.MethodGet)
+		_, _ = attempt(c)
+		header, _ := c.Get("Authorization")
+		sent <- header
+	}()
+	select {
+	case header := <-sent:
+		if header != "Bearer held" {
+			t.Errorf("sent %q", header)
+		}
+	case <-time.After(15 * time.Second):
+		t.Error("the call waits for the cache's lock")
+	}
+}
+
+func TestWhenATokenIsRefreshedAndHowLongCallersWait(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		began, fetches := time.Now(), new(atomic.Int64)
+		tokens := offlineTokens(t, time.Hour, func(request *http.Request) (*http.Response, error) {
+			fetches.Add(1)
+			<-request.Context().Done()
+			return nil, request.Context().Err()
+		})
+		for _, step := range []struct {
+			at      time.Duration
+			fetches int64
+		}{
+			{59*time.Minute - 1, 0},
+			{59 * time.Minute, 1}, // ahead of expiry
+			{61 * time.Minute, 1}, // expired, and the fetch has already had its time
+			{2 * time.Hour, 2},    // the fetch before this one failed
+		} {
+			time.Sleep(step.at - time.Since(began))
+			got, err := tokens.get(offlineCall(t.Context(), http.MethodGet))
+			synctest.Wait()
+			if err != nil || got.header != "Bearer held" || time.Since(began) != step.at || fetches.Load() != step.fetches {
+				t.Fatalf("%+v: got %v at %v after %d fetches", step, err, time.Since(began), fetches.Load())
+			}
+		}
+
+		idle := offlineTokens(t, time.Second, tokens.endpoint.client.Transport.RoundTrip)
+		time.Sleep(time.Minute)
+		began = time.Now()
+		if _, err := idle.get(offlineCall(t.Context(), http.MethodGet)); err != nil || time.Since(began) != 500*time.Millisecond {
+			t.Errorf("a caller with an expired token got %v after %v", err, time.Since(began))
+		}
+	})
+}
+
+func BenchmarkCachedToken(b *testing.B) {
+	tokens := offlineTokens(b, time.Hour, nil)
+	b.ReportAllocs()
+	b.RunParallel(func(pb *testing.PB) {
+		for c := offlineCall(b.Context(), http.MethodGet); pb.Next(); {
+			if _, err := tokens.get(c); err != nil {
+				b.Error(err)
+			}
+		}
+	})
+}
