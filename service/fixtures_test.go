@@ -194,7 +194,7 @@ func newHost(t testing.TB, lent service.Host) *host {
 	must(t, err)
 	lent.Logger, lent.Metrics = h.logger, h.metrics
 	h.Registry = service.NewRegistry(lent)
-	t.Cleanup(h.Registry.Close)
+	t.Cleanup(h.Close)
 	return h
 }
 

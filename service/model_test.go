@@ -149,7 +149,13 @@ func TestTheBreakerAgreesWithItsModel(t *testing.T) {
 				synctest.Wait()
 				era, admitted := model.era, len(done) == 0
 				if admitted {
-					underWay = append(underWay, func(e ending) { ends <- e; <-done; model.record(era, e.counts) })
+					underWay = append(underWay, func(e ending) {
+						ends <- e
+						if err := <-done; !errors.Is(err, e.err) {
+							t.Errorf("%+v came back as %v", e, err)
+						}
+						model.record(era, e.counts)
+					})
 				} else if err := <-done; !errors.Is(err, ErrCircuitOpen) {
 					t.Fatalf("step %d: refused with %v", step, err)
 				}
