@@ -10,6 +10,7 @@ run-example:
 
 test:
 	go test -race ./...
+	go test ./service -run HundredThousand # it measures the heap, so it is built without the race detector
 
 lint:
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...) || exit 1; done

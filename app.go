@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -96,7 +97,10 @@ func WithStore(store Store) Option { return func(o *options) { o.store = store }
 
 // A Store holds state that replicas share. The App opens and closes it.
 type Store interface {
-	service.RateLimitStore
+	// Take counts one call of key, and reports whether it is within limit and
+	// how long its window still lasts. While it fails, which it must do
+	// promptly, each replica keeps the limit on its own.
+	Take(ctx context.Context, key string, limit int, window time.Duration) (ok bool, left time.Duration, err error)
 	Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Registerer) error
 	Close() error
 }

@@ -244,3 +244,31 @@ func FuzzBind(f *testing.F) {
 		}
 	})
 }
+
+// A role checks itself, but only as JSON.
+type role string
+
+func (r *role) UnmarshalJSON(text []byte) error {
+	if *r = role(strings.Trim(string(text), `"`)); *r != "user" {
+		return errors.New("unknown role")
+	}
+	return nil
+}
+
+func TestAFormMeetsTheChecksAndNamesOfJSON(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) {
+		app.Post("/", func(ctx *zero.Context) error {
+			var member struct {
+				Name string
+				Role role
+			}
+			if err := ctx.Bind(&member); err != nil {
+				return err
+			}
+			return ctx.Text(member.Name + " is a " + string(member.Role))
+		})
+	})
+	app.post("/", "application/x-www-form-urlencoded", "name=ann&ROLE=user").is(200, "ann is a user")
+	app.post("/", "application/x-www-form-urlencoded", "role=root").has(400, "role")
+}

@@ -1,6 +1,7 @@
 package zero
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"sync"
@@ -33,6 +34,7 @@ func (a *App) guard(next http.Handler) http.Handler {
 	guarded := wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := exchangeOf(r)
 		x.cleared = clearanceOf(r, &x.routing)
+		defer removeUploads(r) // authentication made this copy
 		next.ServeHTTP(w, r)
 	}), a.protection.authenticate, a.protection.authorize)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -97,7 +99,17 @@ func (a *App) initRoutes() {
 	}
 	t.unmatched = a.newRoute(unmatchedPattern, a.serveUnmatched)
 	t.mux.NotFound(t.unmatched.ServeHTTP)
-	t.mux.MethodNotAllowed(t.unmatched.ServeHTTP)
+	t.mux.MethodNotAllowed(t.serveOtherMethod)
+}
+
+// serveOtherMethod shows a CORS preflight to the middleware of the route that it asks about.
+func (t *routeTable) serveOtherMethod(w http.ResponseWriter, r *http.Request) {
+	x, rt := exchangeOf(r), t.unmatched
+	if r.Method == http.MethodOptions {
+		rt = cmp.Or(t.find(r.Header.Get("Access-Control-Request-Method"), x.routing.RoutePath), rt)
+		x.preflight = true
+	}
+	rt.ServeHTTP(w, r)
 }
 
 func (a *App) serveUnmatched(ctx *Context) error {

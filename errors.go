@@ -78,6 +78,8 @@ func classify(request context.Context, err error) failure {
 	switch {
 	case errors.As(err, &own):
 		return failure{status: own.status, message: own.message}
+	case errors.Is(err, service.ErrBadPath):
+		return failure{status: http.StatusBadRequest}
 	case errors.Is(err, service.ErrEntityNotFound):
 		return failure{status: http.StatusNotFound}
 	case errors.Is(err, service.ErrRateLimited), isReply && reply.StatusCode == http.StatusTooManyRequests:
@@ -117,7 +119,7 @@ func brokeConnection(err error) bool {
 
 // fail answers with err or, if the reply has begun, cuts the connection, so
 // that a part cannot pass for the whole.
-func (x *exchange) fail(w *response, err error) {
+func (x *exchange) fail(w *response, before *errorreply.Planned, err error) {
 	if earlier := x.failure.Load(); earlier != nil && earlier.aborted {
 		return // this is that abort on its way out
 	}
@@ -131,6 +133,7 @@ func (x *exchange) fail(w *response, err error) {
 	f := classify(x, err)
 	f.err = err
 	f.aborted = aborted || w.answer(func(w http.ResponseWriter) {
+		before.Restore(w.Header())
 		if f.retryAfter > 0 {
 			errorreply.SetRetryAfter(w, f.retryAfter)
 		}

@@ -2,9 +2,11 @@ package zero_test
 
 import (
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -136,4 +138,57 @@ func TestAnAbandonedUploadIsLoggedAs499AndABadlyFramedOneAs400(t *testing.T) {
 	app.logged(" 499 ", "POST /left")
 	app.dial("POST /junk HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\njunk\r\n").answer().has(400, "badly framed")
 	app.logged(" 400 ", "POST /junk")
+}
+
+type gzipWriter struct {
+	http.ResponseWriter
+	compressor io.Writer
+}
+
+func (w gzipWriter) Write(p []byte) (int, error) { return w.compressor.Write(p) }
+
+func TestAnErrorKeepsMiddlewaresHeadersAndDropsTheHandlers(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) {
+		app.Use(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Encoding", "gzip")
+				w.Header().Set("Cache-Control", "no-store")
+				compressor := gzip.NewWriter(w)
+				defer compressor.Close()
+				next.ServeHTTP(gzipWriter{w, compressor}, r)
+			})
+		})
+		app.Get("/", func(ctx *zero.Context) error {
+			ctx.Response().Header().Set("Cache-Control", "max-age=3600")
+			ctx.Response().Header().Set("ETag", `"planned"`)
+			return zero.NewError(http.StatusConflict, "taken")
+		})
+	})
+	app.ask("GET /").is(409, `{"error":"taken"}`).with("Cache-Control", "no-store").with("ETag", "")
+}
+
+func TestAnErrorThatIsANilPointerIsA500WithItsLine(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) { app.Get("/", fails((*brittleError)(nil))) })
+	app.ask("GET /").has(500)
+	app.logged(" 500 ", "GET /", "brittleError")
+}
+
+type brittleError struct{ text string }
+
+func (e *brittleError) Error() string { return e.text }
+
+func TestAClientsValueThatCannotStandInAPathIsIts400(t *testing.T) {
+	t.Parallel()
+	url := downstream(t, func(http.ResponseWriter, *http.Request) { t.Error("the service was called") })
+	app := serve(t, nil, func(app *zero.App) {
+		must(t, app.AddHTTPService("users", url))
+		app.Get("/", func(ctx *zero.Context) error {
+			return ctx.GetService("users").Get(ctx, "/users/{id}", nil, service.Param("id", ctx.Query("id")))
+		})
+	})
+	for _, id := range []string{"", "..", "a/../../admin"} {
+		app.ask("GET /?id="+id).is(400, `{"error":"bad request"}`)
+	}
 }

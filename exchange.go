@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero/internal/correlation"
+	"github.com/zero/zero/internal/errorreply"
 	"github.com/zero/zero/logger"
 )
 
@@ -33,6 +34,7 @@ type exchange struct {
 
 	cleared       clearance
 	escapedParams bool
+	preflight     bool // the route is entered only for the sake of its middleware
 	// Middleware such as http.TimeoutHandler may run the route on another goroutine.
 	route   atomic.Pointer[route]
 	failure atomic.Pointer[failure]
@@ -75,7 +77,7 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := a.newExchange(w, r, probe == nil)
 	defer x.finish(r, *r.URL)
 	if err := catchPanic(func() error { handler.ServeHTTP(&x.response, &x.request); return nil }); err != nil {
-		x.fail(&x.response, err)
+		x.fail(&x.response, new(errorreply.Planned), err)
 	}
 	if f := x.failure.Load(); f != nil && f.aborted {
 		panic(http.ErrAbortHandler) // even if middleware swallowed the first

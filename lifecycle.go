@@ -132,6 +132,9 @@ func (a *App) start(ctx context.Context) (*servers, error) {
 		}
 	}
 	a.services.WarnOfStrayKeys()
+	if err := catchAndLog(a.Logger, func() error { a.routes.handler(); return nil }); err != nil {
+		return nil, fmt.Errorf("setting up middleware: %w", err)
+	}
 	servers, err := a.listen()
 	if err == nil {
 		a.startCron()

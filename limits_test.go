@@ -138,3 +138,21 @@ func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
 		app.logged("leaver", " 499 ")
 	})
 }
+
+func TestASlowButSteadyClientGetsItsWholeDownload(t *testing.T) {
+	t.Parallel()
+	const size = 6 << 20
+	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": "1500"}, func(app *zero.App) {
+		app.Get("/", func(ctx *zero.Context) error { return ctx.Bytes("application/octet-stream", make([]byte, size)) })
+	})
+	body, got := app.open("GET /").Body, int64(0)
+	// For longer than the timeout, and at a pace that frees less than a megabyte in that time.
+	for end := time.Now().Add(2500 * time.Millisecond); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		n, err := io.CopyN(io.Discard, body, 32<<10)
+		must(t, err)
+		got += n
+	}
+	if rest, err := io.Copy(io.Discard, body); err != nil || got+rest != size {
+		t.Errorf("got %d of %d bytes: %v", got+rest, size, err)
+	}
+}

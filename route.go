@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/zero/zero/internal/errorreply"
 	"github.com/zero/zero/metrics"
 )
 
@@ -44,14 +45,22 @@ func (rt *route) run(w http.ResponseWriter, r *http.Request) {
 	x := exchangeOf(r)
 	ctx := newContext(x, w, r, x.deadline(rt.timeout))
 	defer ctx.end()
+	var before errorreply.Planned
+	if header := w.Header(); len(header) > 1 { // more than the correlation ID
+		before = errorreply.Note(header)
+	}
+	handler := rt.handler
+	if x.preflight {
+		handler = x.app.serveUnmatched
+	}
 	err := x.body.checkDeclaredSize()
 	if err == nil {
-		err = catchPanic(func() error { return rt.handler(ctx) })
+		err = catchPanic(func() error { return handler(ctx) })
 	}
 	if err == nil {
 		err = ctx.completeReply()
 	}
 	if err != nil {
-		x.fail(ctx.response, err)
+		x.fail(ctx.response, &before, err)
 	}
 }

@@ -22,7 +22,7 @@ type routeTable struct {
 	hasPublic bool
 
 	use       []func(http.Handler) http.Handler
-	handler   func() http.Handler // built at the first request, when Use is over
+	handler   func() http.Handler // built when the app starts or first serves, as Use is then over
 	probes    map[string]*route
 	metrics   *route // nil if it has a port of its own
 	unmatched *route
@@ -59,6 +59,7 @@ func (t *routeTable) claim(method, pattern string, rt *route) {
 
 // shapeOf turns /users/{id:[0-9]{4}} into /users/{:[0-9]{4}}.
 func shapeOf(pattern string) string {
+	pattern = strings.NewReplacer(":^", ":", "$}", "}").Replace(pattern) // chi adds these anchors itself
 	depth, inName := 0, false
 	return strings.Map(func(r rune) rune {
 		switch r {

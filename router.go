@@ -32,7 +32,8 @@ func Timeout(d time.Duration) RouteOption { return func(rt *route) { rt.timeout 
 // MaxBodySize replaces ZERO_HTTP_MAX_BODY_SIZE for a route. Zero lifts the limit.
 func MaxBodySize(n int64) RouteOption { return func(rt *route) { rt.maxBodySize = n } }
 
-// Public exempts a route from AUTH_MODE and RBAC_CONFIG.
+// Public exempts a route from AUTH_MODE and RBAC_CONFIG. The request must be
+// for that route as it arrives, before any middleware rewrites its path.
 func Public() RouteOption { return func(rt *route) { rt.public = true } }
 
 // Get adds a route for GET and HEAD.
@@ -63,6 +64,7 @@ func (r *Router) Delete(pattern string, handler Handler, opts ...RouteOption) {
 // Group returns a Router for the routes under prefix, which may be empty. Its
 // middleware runs after r's, and only for those routes.
 func (r *Router) Group(prefix string, middleware ...func(http.Handler) http.Handler) *Router {
+	checkMiddleware(middleware)
 	return &Router{r.app, strings.TrimSuffix(r.join(prefix), "/"), slices.Concat(r.middleware, middleware)}
 }
 
@@ -123,7 +125,17 @@ func (a *App) Use(middleware ...func(http.Handler) http.Handler) {
 	if len(a.routes.byPattern) > 0 {
 		panic("zero: Use must come before the first route")
 	}
+	checkMiddleware(middleware)
 	a.routes.use = append(a.routes.use, middleware...)
+}
+
+// checkMiddleware catches a constructor whose error was dropped, which would leave routes unguarded.
+func checkMiddleware(middleware []func(http.Handler) http.Handler) {
+	for _, layer := range middleware {
+		if layer == nil {
+			panic("zero: a middleware is nil")
+		}
+	}
 }
 
 // wrap puts the layers that are not nil round handler, the first outermost.

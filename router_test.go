@@ -18,6 +18,7 @@ import (
 	stock "github.com/go-chi/chi/v5/middleware"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/middleware"
 	"github.com/zero/zero/zerotest"
 )
 
@@ -287,4 +288,44 @@ func TestAMountedReverseProxyPassesBodiesCutsAndUpgrades(t *testing.T) {
 	wantEcho(t, conn, "through")
 	must(t, conn.Close(websocket.StatusNormalClosure, ""))
 	app.logged(" 101 ", "GET /via/socket")
+}
+
+func TestWiringThatWouldFailOpenOrSilentlyPanics(t *testing.T) {
+	t.Parallel()
+	for name, wire := range map[string]func(*zero.App){
+		"nil in Use":   func(app *zero.App) { app.Use(nil) },
+		"nil in Group": func(app *zero.App) { app.Group("/admin", nil) },
+		"a pattern that differs only in its anchors": func(app *zero.App) {
+			app.Get("/{id:[0-9]+}", says("first"))
+			app.Get("/{id:^[0-9]+$}", says("second"))
+		},
+	} {
+		serve(t, nil, func(app *zero.App) {
+			defer func() {
+				if recover() == nil {
+					t.Errorf("%s: no panic", name)
+				}
+			}()
+			wire(app)
+		})
+	}
+}
+
+func TestMiddlewareThatPanicsAsItWrapsStopsStartUp(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) { app.Use(func(http.Handler) http.Handler { panic("miswired") }) })
+	wantError(t, app.stop(), "middleware", "miswired")
+}
+
+func TestAGroupsCORSAnswersItsPreflights(t *testing.T) {
+	t.Parallel()
+	cors, err := middleware.CORS(middleware.CORSConfig{Origins: []string{"https://app.test"}})
+	must(t, err)
+	app := serve(t, nil, func(app *zero.App) {
+		app.Group("/open", cors).Put("/item", says("stored"))
+		app.Put("/closed", says("stored"))
+	})
+	preflight := []string{"Origin", "https://app.test", "Access-Control-Request-Method", "PUT"}
+	app.ask("OPTIONS /open/item", preflight...).with("Access-Control-Allow-Origin", "https://app.test")
+	app.ask("OPTIONS /closed", preflight...).has(405).with("Allow", "PUT").with("Access-Control-Allow-Origin", "")
 }

@@ -54,6 +54,10 @@ func (a *App) listen() (_ *servers, err error) {
 	}
 
 	s.main.ConnState = s.track
+	s.main.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		limitUnsent(conn)
+		return ctx
+	}
 	s.main.RegisterOnShutdown(s.closeUnused)
 	scheme, serve := "http", s.main.Serve
 	if s.main.TLSConfig = a.protection.tls; a.protection.tls != nil {

@@ -9,12 +9,11 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
 	"go.uber.org/zap"
-
-	"github.com/zero/zero/service"
 )
 
 const (
@@ -69,7 +68,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 		const maxReason = 123
 		ctx.exchange.failure.Store(&failure{err: err, status: http.StatusSwitchingProtocols}) // for the request's line
 		hangUp(websocket.StatusPolicyViolation, strings.ToValidUTF8(own.message[:min(len(own.message), maxReason)], ""))
-	case err == nil || peerLeft(err):
+	case err == nil || w.socket.explains(err):
 		hangUp(websocket.StatusNormalClosure, "")
 	default:
 		ctx.Logger().Error("a WebSocket handler failed", zap.Error(err))
@@ -78,19 +77,39 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 	return nil
 }
 
-func peerLeft(err error) bool {
-	if _, isCall := errors.AsType[*service.Error](err); isCall {
-		return false
+// A watchedSocket knows whether it has failed or been closed.
+type watchedSocket struct {
+	net.Conn
+	gone atomic.Bool
+}
+
+// explains reports whether err is only the connection's end. While that still
+// stands, the same errors have come from elsewhere, such as a database.
+func (s *watchedSocket) explains(err error) bool {
+	return errors.Is(err, websocket.ErrMessageTooBig) || s.gone.Load() && (websocket.CloseStatus(err) != -1 ||
+		errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) || brokeConnection(err))
+}
+
+func (s *watchedSocket) Read(p []byte) (int, error)  { return s.note(s.Conn.Read(p)) }
+func (s *watchedSocket) Write(p []byte) (int, error) { return s.note(s.Conn.Write(p)) }
+
+func (s *watchedSocket) Close() error {
+	s.gone.Store(true)
+	return s.Conn.Close()
+}
+
+func (s *watchedSocket) note(n int, err error) (int, error) {
+	if err != nil {
+		s.gone.Store(true)
 	}
-	return websocket.CloseStatus(err) != -1 || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) ||
-		errors.Is(err, context.Canceled) || brokeConnection(err) || errors.Is(err, websocket.ErrMessageTooBig)
+	return n, err
 }
 
 // A handshakeWriter holds back the library's plain-text refusals, and keeps the socket.
 type handshakeWriter struct {
 	http.ResponseWriter
 	refusal int
-	socket  net.Conn
+	socket  watchedSocket
 }
 
 func (w *handshakeWriter) WriteHeader(status int) {
@@ -104,6 +123,9 @@ func (w *handshakeWriter) WriteHeader(status int) {
 func (w *handshakeWriter) Write(p []byte) (int, error) { return len(p), nil }
 
 func (w *handshakeWriter) Hijack() (_ net.Conn, buffered *bufio.ReadWriter, err error) {
-	w.socket, buffered, err = http.NewResponseController(w.ResponseWriter).Hijack()
-	return w.socket, buffered, err
+	if w.socket.Conn, buffered, err = http.NewResponseController(w.ResponseWriter).Hijack(); err != nil {
+		return nil, nil, err
+	}
+	buffered.Writer.Reset(&w.socket) // hijacking flushed it
+	return &w.socket, buffered, nil
 }

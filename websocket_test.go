@@ -2,6 +2,8 @@ package zero_test
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -106,7 +108,7 @@ func TestAWebSocketClosesAsItsHandlerEnded(t *testing.T) {
 			}
 			return map[string]error{
 				"refused": zero.NewError(403, "no room "+strings.Repeat("é", 100)).WithCause(errors.New("private cause")),
-				"failed":  errors.New("private fault"),
+				"failed":  fmt.Errorf("private fault: %w", io.EOF),
 			}[ctx.Param("end")]
 		})
 	})

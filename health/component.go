@@ -91,10 +91,7 @@ func (c *component) perform(monitor context.Context, r *run, previous status) {
 		r.returned.Store(true)
 		settle(err)
 	}()
-	// Read here, under recover: the methods of an error that is a nil pointer panic.
-	if err = c.check(ctx); err != nil {
-		err = errors.New(redact.Error(err))
-	}
+	err = c.check(ctx)
 }
 
 func (c *component) logChange(err error) {

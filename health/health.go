@@ -14,18 +14,17 @@ import (
 	"sync"
 
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/probing"
 )
 
 // The paths at which an app serves [Monitor.Ready], [Monitor.Live] and
 // [Monitor.Startup].
 const (
-	ReadyPath   = "/.well-known/health"
+	ReadyPath   = probing.Path
 	LivePath    = "/.well-known/live"
 	StartupPath = "/.well-known/startup"
 )
-
-// probeHeader marks a request that is another app's probe of this one.
-const probeHeader = "X-Zero-Probe"
 
 type status string
 
@@ -98,7 +97,7 @@ func (m *Monitor) add(c *component) error {
 // A request with the header X-Zero-Probe: 1 leaves services out, so that apps
 // that probe each other in a chain or a cycle each report only themselves.
 func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
-	runs, draining := m.begin(r.Header.Get(probeHeader) != "1")
+	runs, draining := m.begin(r.Header.Get(probing.Header) != "1")
 	overall, components := up, make(map[string]status, len(runs))
 	if draining {
 		overall = down

@@ -58,12 +58,7 @@ func (c *core) Sync() error { return c.sink.flush() }
 
 func redacted(field zapcore.Field) zapcore.Field {
 	if err, ok := field.Interface.(error); ok && field.Type == zapcore.ErrorType {
-		return zap.Stringer(field.Key, redactedError{err})
+		return zap.String(field.Key, redact.Error(err))
 	}
 	return field
 }
-
-// A redactedError is a Stringer so that zap guards against an error that is a nil pointer.
-type redactedError struct{ err error }
-
-func (e redactedError) String() string { return redact.Error(e.err) }

@@ -14,6 +14,9 @@ import (
 	"github.com/zero/zero/internal/window"
 )
 
+// A RateLimitStore counts requests for all replicas of an app, as a redisstore.Store does.
+type RateLimitStore = window.Store
+
 // ipv6SiteBits is the least that one subscriber is given, and so can move about in.
 const ipv6SiteBits = 64
 
@@ -31,7 +34,7 @@ type RateLimitConfig struct {
 	TrustedProxies []netip.Prefix
 	// Store, if set, gives all replicas one quota: an open *redisstore.Store.
 	// Name, which is then required, keeps this limit apart from others in it.
-	Store window.Store
+	Store RateLimitStore
 	Name  string
 }
 

@@ -30,6 +30,9 @@ var (
 	ErrTimeout = wire.ErrTimeout
 	// ErrResponseTooLarge means that a reply was larger than MAX_RESPONSE_BYTES.
 	ErrResponseTooLarge = errors.New("the reply is too large")
+	// ErrBadPath means that a path, or a [Param] in it, would have climbed out of
+	// the base URL, or that a Param was empty. Such values mostly come from a client.
+	ErrBadPath = errors.New("a value cannot stand in the path")
 	// ErrUnknownService means that no service of that name is registered.
 	ErrUnknownService = errors.New("no such service is registered")
 )

@@ -11,7 +11,7 @@ func newRateLimit(s *settings, store RateLimitStore, t *telemetry) policy {
 	if rate.limit == 0 {
 		return nil
 	}
-	var shared window.Store
+	var shared RateLimitStore
 	if rate.shared {
 		shared = store
 	}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-)
 
-const defaultHealthPath = "/.well-known/health"
+	"github.com/zero/zero/internal/probing"
+)
 
 // A probe asks a service how it is, past the breaker and the limits.
 type probe struct {
@@ -26,7 +26,7 @@ func newProbe(s *settings, balancer *balancer, bare, withCredentials step) *prob
 		return &probe{target: s.health.target, send: withCredentials, strict: true, critical: s.health.critical, balancer: balancer}
 	}
 	// A third party does not serve this path, so any answer short of a 5xx shows it alive.
-	return &probe{target: defaultHealthPath, send: bare, critical: s.health.critical, balancer: balancer}
+	return &probe{target: probing.Path, send: bare, critical: s.health.critical, balancer: balancer}
 }
 
 // HealthCheck returns a func that probes the service, or nil if HEALTH_PATH is
@@ -67,7 +67,7 @@ func (s *Client) probeOne(ctx context.Context, e *endpoint) error {
 		return s.mistake(http.MethodGet, err)
 	}
 	c.Target, c.endpoint, c.Streamed = p.target, e, true
-	c.add("X-Zero-Probe", "1")
+	c.add(probing.Header, "1")
 	c.addStandardHeaders()
 	r, err := p.send(c)
 	if err != nil {

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -18,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
+	"github.com/zero/zero/internal/window"
 	"github.com/zero/zero/logger"
 )
 
@@ -30,13 +29,8 @@ type Host struct {
 	Store   RateLimitStore // for services whose RATE_LIMIT_STORE is redis
 }
 
-// A RateLimitStore counts calls for all replicas of an app; see package
-// redisstore. Take counts one call of key, and reports whether it is within
-// limit and how long its window still lasts. While Take fails, which it must do
-// promptly, each replica keeps the limit on its own.
-type RateLimitStore interface {
-	Take(ctx context.Context, key string, limit int, window time.Duration) (ok bool, left time.Duration, err error)
-}
+// A RateLimitStore counts calls for all replicas of an app, as a redisstore.Store does.
+type RateLimitStore = window.Store
 
 func (h *Host) get(key string) string {
 	if h.Config == nil {

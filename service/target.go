@@ -80,7 +80,7 @@ func (b *baseURL) target(template string, options []CallOption) (string, error) 
 		return "", err
 	}
 	if climbs(path) {
-		return "", errors.New(`the path has a "." or ".." segment`)
+		return "", fmt.Errorf(`%w: it has a "." or ".." segment`, ErrBadPath)
 	}
 
 	switch {
@@ -164,7 +164,7 @@ func (f *paramFiller) value(name string) (value string) {
 	case given != 1:
 		f.err = fmt.Errorf("{%s} in the path needs one service.Param, and has %d", name, given)
 	case value == "":
-		f.err = fmt.Errorf("the value of service.Param %q is empty", name)
+		f.err = fmt.Errorf("%w: service.Param %q is empty", ErrBadPath, name)
 	}
 	return value
 }

@@ -84,8 +84,11 @@ func (a *App) Call(method, target string, body any) *Result {
 func (a *App) Do(request *http.Request) (result *Result) {
 	recorder := httptest.NewRecorder()
 	defer func() {
-		// An App lets out no other panic than the one that cuts its connection.
-		result = &Result{Status: recorder.Code, Header: recorder.Header(), Body: recorder.Body.String(), Aborted: recover() != nil, t: a.t}
+		cause := recover()
+		if cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+			panic(cause)
+		}
+		result = &Result{Status: recorder.Code, Header: recorder.Header(), Body: recorder.Body.String(), Aborted: cause != nil, t: a.t}
 	}()
 	a.ServeHTTP(recorder, request)
 	return nil

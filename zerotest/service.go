@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zero/zero/health"
+	"github.com/zero/zero/internal/probing"
 )
 
 // A Service is a fake downstream on a loopback port. A request that it has no
@@ -125,7 +125,7 @@ func (s *Service) take(r *http.Request) Reply {
 	body, _ := io.ReadAll(r.Body) // a cut body is recorded as far as it came
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	probe := r.Header.Get("X-Zero-Probe") != ""
+	probe := r.Header.Get(probing.Header) != ""
 	if !probe {
 		s.requests = append(s.requests, Request{r.Method, r.URL.EscapedPath(), r.URL.Query(), r.Header.Clone(), string(body)})
 	}
@@ -134,7 +134,7 @@ func (s *Service) take(r *http.Request) Reply {
 	switch {
 	case len(script) > 1:
 		s.scripts[pattern] = script[1:]
-	case script == nil && probe && r.URL.Path == health.ReadyPath:
+	case script == nil && probe && r.URL.Path == probing.Path:
 		return Reply{}
 	case script == nil:
 		s.t.Errorf("the fake service has no script for %s %s", r.Method, r.URL.EscapedPath())

@@ -17,15 +17,36 @@ func Write(w http.ResponseWriter, status int, message string) {
 		message = strings.ToLower(http.StatusText(status))
 	}
 	header := w.Header()
-	// These would describe the reply that was planned, not this one.
-	for _, name := range [...]string{"Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Length", "Etag", "Expires", "Last-Modified"} {
-		delete(header, name)
-	}
+	header.Del("Content-Length")
 	header.Set("Content-Type", "application/json")
 	header.Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	text, _ := json.Marshal(message) // a string always encodes
 	_, _ = w.Write([]byte(`{"error":` + string(text) + `}`))
+}
+
+// Planned holds the headers that describe a reply's content. A handler that
+// fails must not leave its own on the error, nor take off those of middleware,
+// such as the Content-Encoding of a writer that compresses.
+type Planned [len(planned)][]string
+
+var planned = [...]string{"Cache-Control", "Content-Disposition", "Content-Encoding", "Etag", "Expires", "Last-Modified"}
+
+// Note returns those of header as they stand.
+func Note(header http.Header) (p Planned) {
+	for i, name := range planned {
+		p[i] = header[name]
+	}
+	return p
+}
+
+// Restore puts those of header back as they were noted.
+func (p *Planned) Restore(header http.Header) {
+	for i, name := range planned {
+		if header[name] = p[i]; p[i] == nil {
+			delete(header, name)
+		}
+	}
 }
 
 // SetRetryAfter tells the client to wait, rounding up to whole seconds.

@@ -22,13 +22,16 @@ func TestAMessageStaysText(t *testing.T) {
 	}
 }
 
-func TestHeadersOfThePlannedReplyAreDropped(t *testing.T) {
+func TestOnlyTheHandlersOwnPlansAreDropped(t *testing.T) {
 	w := httptest.NewRecorder()
+	w.Header().Set("Cache-Control", "no-store")
+	before := errorreply.Note(w.Header())
 	for _, name := range []string{"Allow", "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Length", "Content-Type", "ETag", "Expires", "Last-Modified"} {
 		w.Header().Set(name, "planned")
 	}
+	before.Restore(w.Header())
 	errorreply.Write(w, http.StatusMethodNotAllowed, "")
-	want := http.Header{"Allow": {"planned"}, "Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}}
+	want := http.Header{"Cache-Control": {"no-store"}, "Allow": {"planned"}, "Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}}
 	if got := w.Result().Header; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -8,6 +8,7 @@ package form
 import (
 	"cmp"
 	"encoding"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -122,13 +123,15 @@ func (f *filling) fill(v reflect.Value, key string, inputs []input, depth int) e
 
 func (f *filling) field(v reflect.Value, key string, inputs []input, depth int) error {
 	fields := f.fieldsOf(v.Type())
-	name, rest := key, "" // a tag may itself hold a dot or brackets
-	if fields[name] == nil {
-		if name, rest = cut(key); fields[name] == nil {
+	index, rest := fields.find(key), "" // a tag may itself hold a dot or brackets
+	if index == nil {
+		var name string
+		name, rest = cut(key)
+		if index = fields.find(name); index == nil {
 			return nil
 		}
 	}
-	for _, i := range fields[name] {
+	for _, i := range index {
 		if v.Kind() == reflect.Pointer { // an embedded one
 			v = pointee(v)
 		}
@@ -195,12 +198,22 @@ func lengthen(slice reflect.Value, length int) (added int) {
 	return added
 }
 
-// fieldsOf maps each name that a form may use in t to its field's index.
-func (d *Decoder) fieldsOf(t reflect.Type) map[string][]int {
-	if known, ok := d.fieldsByType.Load(t); ok {
-		return known.(map[string][]int)
+// fieldIndexes maps each name that a form may use in a struct to its field's index.
+type fieldIndexes map[string][]int
+
+// find prefers the name as it is spelt to another letter case, as JSON does.
+func (f fieldIndexes) find(name string) []int {
+	if index := f[name]; index != nil {
+		return index
 	}
-	fields := map[string][]int{}
+	return f[strings.ToLower(name)]
+}
+
+func (d *Decoder) fieldsOf(t reflect.Type) fieldIndexes {
+	if known, ok := d.fieldsByType.Load(t); ok {
+		return known.(fieldIndexes)
+	}
+	fields := fieldIndexes{}
 	var closed []int // an embedded struct whose fields are not promoted
 	for _, field := range reflect.VisibleFields(t) {
 		if closed != nil && len(field.Index) > len(closed) && slices.Equal(field.Index[:len(closed)], closed) {
@@ -215,12 +228,18 @@ func (d *Decoder) fieldsOf(t reflect.Type) map[string][]int {
 			fields[name] = field.Index
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if lower := strings.ToLower(name); fields[lower] == nil {
+			fields[lower] = fields[name]
+		}
+	}
 	d.fieldsByType.Store(t, fields)
 	return fields
 }
 
 func parsesText(t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	pointer := reflect.PointerTo(t)
+	return pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) || pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
 }
 
 // isSingle reports whether one input makes a whole value of type t.
@@ -262,8 +281,12 @@ func setSingle(v reflect.Value, inputs []input) error {
 }
 
 func setText(v reflect.Value, text string) (ok bool) {
-	if parser, parses := v.Addr().Interface().(encoding.TextUnmarshaler); parses {
+	switch parser := v.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
 		return parser.UnmarshalText([]byte(text)) == nil
+	case json.Unmarshaler: // or a client could skip the type's checks by sending a form
+		quoted, _ := json.Marshal(text) // a string always encodes
+		return parser.UnmarshalJSON(quoted) == nil || json.Unmarshal([]byte(text), parser) == nil
 	}
 	switch kind := v.Kind(); {
 	case kind == reflect.String:

@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -9,7 +10,12 @@ import (
 
 // Error returns err's text with each URL that net/http quoted in it cut down
 // to its origin: the rest may hold a password, a webhook's secret or a query.
-func Error(err error) string {
+func Error(err error) (text string) {
+	defer func() {
+		if cause := recover(); cause != nil { // most often, err is a nil pointer
+			text = fmt.Sprintf("a %T whose methods panic: %v", err, cause)
+		}
+	}()
 	return stripURLs(err.Error(), err)
 }
 
