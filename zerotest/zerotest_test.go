@@ -52,7 +52,7 @@ func TestAScriptPlaysInTurnAndRecordsEachRequest(t *testing.T) {
 	if len(requests) != 3 {
 		t.Fatalf("recorded %d requests, want 3", len(requests))
 	}
-	if r := requests[2]; r.Method != "PUT" || r.Path != "/v1/a%2Fb" || r.Query.Get("by") != "test" || r.Body != `{"name":"Given"}` {
+	if r := requests[2]; r.Method != http.MethodPut || r.Path != "/v1/a%2Fb" || r.Query.Get("by") != "test" || r.Body != `{"name":"Given"}` {
 		t.Errorf("recorded %+v", r)
 	}
 	if id := requests[2].Header.Get("X-Correlation-ID"); strings.Count(app.Logs(), id) != 2 {

@@ -99,7 +99,7 @@ func publish(t *testing.T) []string {
 // start runs a service in its folder, on a free port, and returns its URL.
 func start(t *testing.T, backend, name string, env ...string) (address string, stop func()) {
 	command := exec.Command(filepath.Join(backend, "bin", name))
-	command.Dir, command.Env = filepath.Join(backend, name), append(env, "HTTP_HOST=127.0.0.1", "HTTP_PORT=0")
+	command.Dir, command.Env = filepath.Join(backend, name), append([]string{"HTTP_HOST=127.0.0.1", "HTTP_PORT=0"}, env...)
 	output, err := command.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)

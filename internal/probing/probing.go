@@ -4,6 +4,6 @@ package probing
 const (
 	// Path is where an app reports its readiness.
 	Path = "/.well-known/health"
-	// Header, set to 1, asks an app to answer without probing its own services.
+	// Header asks an app to answer without probing its own services.
 	Header = "X-Zero-Probe"
 )
