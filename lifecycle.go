@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -78,6 +79,7 @@ func (a *App) RunContext(ctx context.Context) error {
 		return errors.New("zero: the app has already been run or closed")
 	}
 	a.Logger.Info(fmt.Sprintf("starting %s %s", a.settings.name, a.settings.version), zap.Int("pid", os.Getpid()))
+	defer runtime.KeepAlive(reserveHeap())
 	servers, err := a.start(ctx)
 	if err == nil {
 		select {

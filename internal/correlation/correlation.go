@@ -69,14 +69,28 @@ func (s *Scope) Adopt(header http.Header) {
 
 func fitID(id string) string {
 	if id == "" || len(id) > maxIDLength {
-		return uuid.NewString()
+		return newID()
 	}
 	for i := range len(id) {
 		if id[i] <= ' ' || id[i] > '~' {
-			return uuid.NewString()
+			return newID()
 		}
 	}
 	return id
+}
+
+func newID() string {
+	return uuid.Must(uuid.NewRandomFromReader(randomBytes{})).String()
+}
+
+// randomBytes reads the runtime's generator, which is seeded by the system and
+// is cheaper than asking it each time. An ID must be unique, not secret.
+type randomBytes struct{}
+
+func (randomBytes) Read(p []byte) (int, error) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], rand.Uint64())
+	return copy(p, word[:]), nil
 }
 
 // Trace returns the trace context to send on: the request's own if it is

@@ -114,7 +114,7 @@ func (c *conn) greetHTTP2(ctx context.Context) error {
 func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 	text := buffer.Get()
 	text.Bytes = r.appendTo(text.Bytes)
-	_, writeErr := c.stream.Write(text.Bytes)
+	writeErr := c.poller.writeAndWait(c.stream, text.Bytes)
 	text.Release()
 	if c.answered = false; writeErr != nil && !c.sent {
 		return nil, writeErr

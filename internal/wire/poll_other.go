@@ -4,6 +4,7 @@ package wire
 
 import (
 	"errors"
+	"io"
 	"net"
 )
 
@@ -13,5 +14,6 @@ const canPoll = false
 
 type poller struct{}
 
-func (poller) open(net.Conn) error      { return errors.ErrUnsupported }
-func (poller) read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+func (poller) open(net.Conn) error                  { return errors.ErrUnsupported }
+func (poller) read([]byte) (int, error)             { return 0, errors.ErrUnsupported }
+func (poller) writeAndWait(io.Writer, []byte) error { return errors.ErrUnsupported }
