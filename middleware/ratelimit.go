@@ -14,7 +14,8 @@ import (
 	"github.com/zero/zero/internal/window"
 )
 
-// A RateLimitStore counts requests for all replicas of an app, as a redisstore.Store does.
+// A RateLimitStore counts requests for all replicas of an app, as a
+// redisstore.Store does. Its one method is the Take of zero.Store.
 type RateLimitStore = window.Store
 
 // ipv6SiteBits is the least that one subscriber is given, and so can move about in.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/json"
@@ -58,11 +59,7 @@ func (c *call) adoptBody(request *http.Request) error {
 		c.Length, c.Trailer = request.ContentLength, request.Trailer
 		return nil
 	}
-	defer closeBody(request)
-	body, err := request.GetBody()
-	if err != nil {
-		return fmt.Errorf("%w: %w", wire.ErrSource, err)
-	}
+	body := request.Body // not GetBody's, which is stale if something has edited the request
 	defer body.Close()
 	c.Body = make([]byte, request.ContentLength)
 	if _, err := io.ReadFull(body, c.Body); err != nil {
@@ -71,6 +68,31 @@ func (c *call) adoptBody(request *http.Request) error {
 	if extra, _ := io.CopyN(io.Discard, body, 1); extra > 0 {
 		return errors.New("the body is longer than the request's ContentLength")
 	}
+	return nil
+}
+
+// describeBody returns a request, never to be sent, that holds body as
+// adoptBody needs it: net/http knows which bodies have a length and can be rewound.
+func describeBody(body io.Reader) *http.Request {
+	request, _ := http.NewRequest(http.MethodPost, "", body) // only the method or the URL can be refused
+	if request.GetBody != nil {
+		request.Body, _ = request.GetBody() // a copy, which leaves the caller's as it was
+	}
+	return request
+}
+
+// takeLength moves a Content-Length that the caller gave from the header to request.
+func (c *call) takeLength(request *http.Request) error {
+	text, given := c.Get("Content-Length")
+	if !given {
+		return nil
+	}
+	c.remove("Content-Length")
+	length, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || length < 0 {
+		return errors.New("the Content-Length header is not a number of bytes")
+	}
+	request.ContentLength = length
 	return nil
 }
 
@@ -108,7 +130,7 @@ func (c *call) sendVia(transport *wire.Transport) (*http.Response, error) {
 	if source == nil {
 		return transport.Send(&c.Request)
 	}
-	if source.reopen == nil {
+	if source.unspent != nil {
 		c.Stream, source.unspent = source.unspent, nil
 	} else if stream, err := source.reopen(); err == nil {
 		c.Stream = stream
@@ -117,7 +139,6 @@ func (c *call) sendVia(transport *wire.Transport) (*http.Response, error) {
 	}
 	response, err := transport.Send(&c.Request)
 	if errors.Is(err, wire.ErrUnsent) {
-		c.closeUnspentBody()
 		source.unspent = c.Stream
 	}
 	return response, err

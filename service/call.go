@@ -56,8 +56,8 @@ func NoRetry() CallOption { return CallOption{kind: noRetryOption} }
 
 // WithCorrelationID returns a context whose calls send id as X-Correlation-ID
 // and, unless spans are exported, share one trace. An id that is not 1 to 128
-// printable ASCII characters is replaced by a new one. A handler's context has
-// an ID already.
+// printable ASCII characters without spaces is replaced by a new one. A
+// handler's context has an ID already.
 func WithCorrelationID(ctx context.Context, id string) context.Context {
 	return correlation.With(ctx, id)
 }
@@ -70,10 +70,12 @@ type call struct {
 	source *source // the body, if it is a stream
 
 	abroad   bool // a redirect has left the registered origin
+	accepted bool // it fetches the result of a write that the service has carried out
 	noRetry  bool
 	gunzip   bool
 	replayed bool
 	attempts int
+	leaving  chan<- struct{} // if set, it is closed when the attempt has passed every policy
 
 	endpoint *endpoint // of this attempt, if the service has several
 	tried    *triedEndpoints

@@ -285,3 +285,10 @@ func TestAReplysRequestHoldsNoCredential(t *testing.T) {
 		must(t, response.Body.Close())
 	}
 }
+
+func TestSlashesAloneAreNoValueForAParam(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, answerOK)
+	outcome{err: newClient(t, s.URL, nil).Delete(t.Context(), "/files/{name...}", nil, service.Param("name", "/"))}.wantError(t, service.ErrBadPath)
+	s.wantCount(t, 0)
+}

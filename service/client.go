@@ -94,14 +94,14 @@ func (s *Client) exchange(ctx context.Context, method, path string, in, out any,
 //
 // The timeout runs to the reply's headers and then between reads. A
 // *bytes.Buffer, *bytes.Reader or *strings.Reader can be sent again by a
-// retry; any other body is sent at most once.
+// retry; any other body is sent at most once, and in chunks unless a [Header]
+// gives its Content-Length.
 func (s *Client) Do(ctx context.Context, method, path string, body io.Reader, options ...CallOption) (*http.Response, error) {
-	// This request is never sent: net/http knows which bodies have a length and can be rewound.
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "", body)
-	if err != nil {
-		return nil, s.mistake(method, err)
-	}
+	request := describeBody(body)
 	c, err := s.newCall(ctx, method, path, options)
+	if err == nil {
+		err = c.takeLength(request)
+	}
 	if err != nil {
 		closeBody(request)
 		return nil, s.mistake(method, err)

@@ -55,7 +55,7 @@ func (tc *tokenCache) replay(c *call, next step) (reply, error) {
 	if !c.canResend() {
 		return r, nil
 	}
-	r.setAside()
+	r.setAside(c.Timeout)
 	if refresh != nil {
 		select {
 		case <-refresh.done:

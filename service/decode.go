@@ -6,6 +6,7 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"net/http"
 	"reflect"
@@ -34,6 +35,9 @@ func checkOut(out any) error {
 	}
 	if !jsonbody.IsPointer(out) {
 		return fmt.Errorf("out must be a pointer that is not nil, and is a %T", out)
+	}
+	if _, writes := out.(io.Writer); writes && jsonbody.PlainStruct(reflect.TypeOf(out).Elem()) {
+		return fmt.Errorf("out is decoded as JSON, which would leave a %T empty; use Do for a raw reply", out)
 	}
 	return nil
 }
@@ -92,7 +96,7 @@ func missesEnvelope(body []byte, out any) bool {
 
 // takesData reports whether decoding an object into t keeps its "data" member.
 func takesData(t reflect.Type, within ...reflect.Type) bool {
-	t = pointee(t)
+	t = jsonbody.Pointee(t)
 	if reflect.PointerTo(t).Implements(reflect.TypeFor[stdjson.Unmarshaler]()) {
 		return true
 	}
@@ -101,7 +105,7 @@ func takesData(t reflect.Type, within ...reflect.Type) bool {
 	}
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		embedded := field.Anonymous && pointee(field.Type).Kind() == reflect.Struct
+		embedded := field.Anonymous && jsonbody.Pointee(field.Type).Kind() == reflect.Struct
 		if embedded && name == "" {
 			if takesData(field.Type, append(within, t)...) {
 				return true
@@ -111,11 +115,4 @@ func takesData(t reflect.Type, within ...reflect.Type) bool {
 		}
 	}
 	return false
-}
-
-func pointee(t reflect.Type) reflect.Type {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t
 }

@@ -118,3 +118,8 @@ func retryAfter(header http.Header) (wait time.Duration, ok bool) {
 	}
 	return 0, false
 }
+
+// isRefusal reports whether a policy stopped an attempt before the network.
+func isRefusal(err error) bool {
+	return err != nil && (errors.Is(err, ErrCircuitOpen) || errors.Is(err, ErrRateLimited) || errors.Is(err, ErrOverloaded) || errors.Is(err, ErrToken))
+}

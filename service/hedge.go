@@ -19,9 +19,10 @@ type hedge struct {
 
 // A runner is one of the two attempts in the race.
 type runner struct {
-	cancel context.CancelFunc
-	reply  reply
-	err    error
+	cancel  context.CancelFunc
+	leaving chan struct{}
+	reply   reply
+	err     error
 }
 
 func newHedge(after time.Duration, t *telemetry) policy {
@@ -46,6 +47,11 @@ func (h *hedge) run(c *call, next step) (reply, error) {
 	c.trackEndpoints()
 	finished := make(chan *runner, 2)
 	first := startRunner(c, next, finished)
+	select { // a wait for a token or the limiter is not the service being slow
+	case <-finished:
+		return first.result(c)
+	case <-first.leaving:
+	}
 	select {
 	case <-finished:
 		return first.result(c)
@@ -78,8 +84,8 @@ func (h *hedge) run(c *call, next step) (reply, error) {
 
 func startRunner(c *call, next step, finished chan<- *runner) *runner {
 	ctx, cancel := context.WithCancel(c.Context)
-	r, forked := &runner{cancel: cancel}, c.fork(ctx)
-	forked.Watched = true
+	r, forked := &runner{cancel: cancel, leaving: make(chan struct{})}, c.fork(ctx)
+	forked.Watched, forked.leaving = true, r.leaving
 	c.attempts++
 	go func() {
 		r.reply, r.err = next(forked)

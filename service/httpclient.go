@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -98,17 +99,14 @@ func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
 	// Any earlier hop that left the origin makes this one a stranger's choice.
 	for earlier := request.Response; earlier != nil; earlier = earlier.Request.Response {
 		c.abroad = c.abroad || !s.base.hosts(earlier.Request.URL)
+		c.accepted = c.accepted || cmp.Or(earlier.Request.Method, http.MethodGet) != c.Method
 	}
 	return request, c, nil
 }
 
 func (s *Client) mayFollow(request *http.Request) bool {
 	previous := request.Response
-	method := previous.Request.Method
-	if method == "" {
-		method = http.MethodGet
-	}
-	_, ok := s.redirectMethod(method, previous.StatusCode, request.URL)
+	_, ok := s.redirectMethod(cmp.Or(previous.Request.Method, http.MethodGet), previous.StatusCode, request.URL)
 	return ok
 }
 

@@ -55,6 +55,9 @@ func (n *network) send(c *call) (reply, error) {
 	} else if c.endpoint != nil {
 		transport = c.endpoint.transport
 	}
+	if c.leaving != nil {
+		close(c.leaving)
+	}
 	response, err := c.sendVia(transport)
 	if err != nil {
 		return reply{}, c.networkError(err)

@@ -249,3 +249,18 @@ func TestCloseEndsAFetchAndLaterCallsFail(t *testing.T) {
 		wantText(t, send(t.Context(), c, request{}).err, "the client is closed")
 	})
 }
+
+func TestAMomentsTroubleAheadOfExpiryDoesNotOpenTheTokenBreaker(t *testing.T) {
+	t.Parallel()
+	tokens := newServer(t, inTurn(answer(200, `{"access_token":"first","expires_in":4}`, "Content-Type", "application/json"), answer503))
+	api := newServer(t, answerOK)
+	c := newClient(t, api.URL, nil, service.WithOAuth(tokens.URL, "id", "secret"))
+	began := time.Now()
+	waitUntil(t, "a refresh fails", func() bool { return c.Get(t.Context(), "/", nil) == nil && tokens.count() > 1 })
+	for range 50 {
+		must(t, c.Get(t.Context(), "/", nil))
+	}
+	if time.Since(began) < 3900*time.Millisecond { // past expiry, each call may try
+		tokens.wantCount(t, 2)
+	}
+}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"errors"
 	"slices"
 )
 
@@ -73,7 +74,12 @@ func (s *Client) run(c *call) (reply, error) {
 	if c.abroad {
 		return s.pipeline.abroad(c)
 	}
-	return s.pipeline.home(c)
+	r, err := s.pipeline.home(c)
+	if c.accepted && isRefusal(err) {
+		// Only the text: a refusal says that nothing was sent, and invites the write again.
+		err = c.fail(errors.New("the write was accepted, but fetching its result was refused: " + errors.Unwrap(err).Error()))
+	}
+	return r, err
 }
 
 func (p *pipeline) close() {
@@ -102,4 +108,15 @@ func judge(r reply, err error) verdict {
 		return failure.verdict
 	}
 	return neutral
+}
+
+// again gives next another go at a call whose last attempt ended in previous or
+// previousErr. If a policy refuses it, the caller learns more from the last
+// real failure, so that is returned, and ok is false.
+func again(c *call, next step, previous reply, previousErr error) (r reply, ok bool, err error) {
+	if r, err = next(c); isRefusal(err) {
+		return previous, false, previousErr
+	}
+	previous.discard()
+	return r, true, err
 }

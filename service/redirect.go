@@ -33,7 +33,7 @@ func (s *Client) follow(c *call) (reply, error) {
 		if !keepsBody {
 			c.dropBody()
 		}
-		c.Method, c.attempts = method, 0
+		c.Method, c.accepted, c.attempts = method, c.accepted || method != c.Method, 0
 		c.aim(to)
 	}
 }

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -144,4 +145,13 @@ func TestHTTPClientCallsOnlyItsService(t *testing.T) {
 		wantText(t, outcomeOf(sdk.Get(url)).err, "calls only "+s.URL)
 	}
 	wantEqual(t, "connections", s.conns.Load()+other.conns.Load(), 0)
+}
+
+func TestAWriteThatWasAcceptedIsNeverReportedAsRefused(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		s := newServer(t, answer(303, "", "Location", "/receipt"))
+		got := send(t.Context(), newClient(t, s.URL, keys{"RATE_LIMIT": "1"}), request{method: "POST", body: "{}"})
+		wantText(t, got.err, "the write was accepted", "rate limit")
+		wantEqual(t, "it matches ErrRateLimited", errors.Is(got.err, service.ErrRateLimited), false)
+	})
 }

@@ -29,7 +29,8 @@ type Host struct {
 	Store   RateLimitStore // for services whose RATE_LIMIT_STORE is redis
 }
 
-// A RateLimitStore counts calls for all replicas of an app, as a redisstore.Store does.
+// A RateLimitStore counts calls for all replicas of an app, as a redisstore.Store
+// does. Its one method is the Take of zero.Store.
 type RateLimitStore = window.Store
 
 func (h *Host) get(key string) string {

@@ -121,3 +121,13 @@ func TestHedgeThatALimitRefusesDoesNotFailTheCall(t *testing.T) {
 		})
 	}
 }
+
+func TestAWaitForTheLimiterStartsNoHedge(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, answerOK)
+	c := newClient(t, s.URL, keys{"HEDGE_AFTER_MS": "500", "RATE_LIMIT": "1", "RATE_LIMIT_WINDOW_MS": "1000", "RATE_LIMIT_WAIT_MS": "5000"})
+	for range 2 {
+		must(t, c.Get(t.Context(), "/", nil))
+	}
+	wantEqual(t, "hedges", c.metric(t, "app_http_service_hedges_total"), 0)
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/zero/zero/internal/buffer"
 )
@@ -35,21 +36,24 @@ func (r reply) discard() {
 
 // setAside frees the connection of a failure that the caller may yet be given,
 // by reading its body into memory. A long body stays open, so that none is lost.
-func (r reply) setAside() {
+func (r reply) setAside(timeout time.Duration) {
 	if !r.streaming() {
 		return
 	}
 	var start buffer.Buffer
 	rest := r.Body
+	giveUp := time.AfterFunc(timeout, func() { _ = rest.Close() }) // a trickle must not hold up the next attempt
 	err := start.Fill(rest, 0, maxErrorBody)
+	giveUp.Stop()
+	var after io.Reader = rest
 	if !errors.Is(err, buffer.ErrTooLarge) {
 		_ = rest.Close()
-		rest = io.NopCloser(failingReader{err})
+		after = failingReader{err}
 	}
 	r.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(start.Bytes), rest), rest}
+	}{io.MultiReader(bytes.NewReader(start.Bytes), after), rest}
 }
 
 // A failingReader repeats how a body ended. With no error, it ended well.
@@ -95,19 +99,4 @@ func (b *notifyingBody) Close() error {
 func (b *notifyingBody) notify() {
 	b.stopWatch()
 	b.done()
-}
-
-// again gives next another go at a call whose last attempt ended in previous or
-// previousErr. If a policy refuses it, the caller learns more from the last
-// real failure, so that is returned, and ok is false.
-func again(c *call, next step, previous reply, previousErr error) (r reply, ok bool, err error) {
-	if r, err = next(c); isRefusal(err) {
-		return previous, false, previousErr
-	}
-	previous.discard()
-	return r, true, err
-}
-
-func isRefusal(err error) bool {
-	return err != nil && (errors.Is(err, ErrCircuitOpen) || errors.Is(err, ErrRateLimited) || errors.Is(err, ErrOverloaded) || errors.Is(err, ErrToken))
 }

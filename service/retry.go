@@ -49,7 +49,7 @@ func (p *retry) run(c *call, next step) (reply, error) {
 			p.denied.Inc()
 			break
 		}
-		r.setAside()
+		r.setAside(c.Timeout)
 		if ended := c.sleep(wait); ended != nil {
 			r.discard()
 			return reply{}, ended

@@ -88,23 +88,20 @@ func (b *baseURL) target(template string, options []CallOption) (string, error) 
 	case !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//"):
 		path = "/" + strings.TrimLeft(path, "/")
 	}
-	query = joinQuery(b.query, query)
-	for _, option := range options {
-		if option.kind == queryOption {
-			query = joinQuery(query, url.QueryEscape(option.name)+"="+url.QueryEscape(option.value))
-		}
-	}
-	if query == "" {
+	if query = b.joinQuery(query, options); query == "" {
 		return b.path + path, nil
 	}
 	return b.path + path + "?" + query, nil
 }
 
-func joinQuery(first, second string) string {
-	if first == "" || second == "" {
-		return first + second
+func (b *baseURL) joinQuery(own string, options []CallOption) string {
+	parts := append(make([]string, 0, 8), b.query, own)
+	for _, option := range options {
+		if option.kind == queryOption {
+			parts = append(parts, url.QueryEscape(option.name)+"="+url.QueryEscape(option.value))
+		}
 	}
-	return first + "&" + second
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "&")
 }
 
 // climbs looks for dot segments as the laxest server would: after decoding,
@@ -142,7 +139,7 @@ func (f *paramFiller) fill(template string, escape func(string) string) string {
 		}
 		if name, keepSlashes := strings.CutSuffix(placeholder, "..."); !httpguts.ValidHeaderFieldName(name) {
 			filled.WriteString(escapeStray(before + "{" + placeholder + "}")) // such as JSON in a query
-		} else if value := escape(f.value(name)); keepSlashes {
+		} else if value := escape(f.value(name, keepSlashes)); keepSlashes {
 			filled.WriteString(escapeStray(before) + strings.ReplaceAll(value, "%2F", "/"))
 		} else {
 			filled.WriteString(escapeStray(before) + value)
@@ -151,7 +148,7 @@ func (f *paramFiller) fill(template string, escape func(string) string) string {
 	}
 }
 
-func (f *paramFiller) value(name string) (value string) {
+func (f *paramFiller) value(name string, keepSlashes bool) (value string) {
 	f.used = append(f.used, name)
 	given := 0
 	for _, option := range f.options {
@@ -163,7 +160,7 @@ func (f *paramFiller) value(name string) (value string) {
 	switch {
 	case given != 1:
 		f.err = fmt.Errorf("{%s} in the path needs one service.Param, and has %d", name, given)
-	case value == "":
+	case value == "", keepSlashes && strings.Trim(value, "/") == "": // it would name the whole collection
 		f.err = fmt.Errorf("%w: service.Param %q is empty", ErrBadPath, name)
 	}
 	return value

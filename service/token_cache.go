@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// refreshPause is the least time between two refreshes that 401s begin.
+	// refreshPause is the least time between two refreshes that 401s begin, and
+	// between a failed fetch and the next while the token is good.
 	refreshPause = time.Second
 	// stalePatience is how long a fetch may hold up callers who have an expired token.
 	stalePatience = 500 * time.Millisecond
@@ -30,6 +31,7 @@ type tokenCache struct {
 	mu          sync.Mutex
 	fetching    *fetch
 	lastErr     error     // of the latest fetch
+	lastEnded   time.Time // when the latest fetch did
 	lastRefusal time.Time // when a 401 last began a fetch
 
 	life    context.Context
@@ -73,12 +75,13 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 	if held != nil && time.Until(held.refreshAt) > 0 {
 		return held, nil
 	}
+	if held != nil && time.Until(held.expiresAt) > 0 {
+		tc.refreshAhead(held)
+		return held, nil
+	}
 	tc.mu.Lock()
 	f, cause := tc.refresh(held)
 	tc.mu.Unlock()
-	if held != nil && time.Until(held.expiresAt) > 0 {
-		return held, nil
-	}
 
 	if f != nil && (held == nil || !f.afterFail) {
 		var giveUp <-chan time.Time
@@ -102,6 +105,16 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 		tc.stale.Inc()
 	}
 	return newest, nil
+}
+
+// refreshAhead is in no hurry after a failure: under load, a moment's trouble
+// would otherwise open the breaker for longer than the token has left.
+func (tc *tokenCache) refreshAhead(held *token) {
+	tc.mu.Lock()
+	defer tc.mu.Unlock()
+	if tc.lastErr == nil || time.Since(tc.lastEnded) >= refreshPause {
+		_, _ = tc.refresh(held) // if none begins, held is still good
+	}
 }
 
 // patienceOf leaves the caller time to try the expired token.
@@ -166,7 +179,7 @@ func (tc *tokenCache) run(f *fetch, report func(error)) {
 	if tc.life.Err() == nil {
 		report(err)
 	}
-	f.err, tc.lastErr, tc.fetching = err, err, nil
+	f.err, tc.lastErr, tc.lastEnded, tc.fetching = err, err, time.Now(), nil
 	close(f.done)
 }
 

@@ -98,9 +98,7 @@ func culprit(body []byte, out any) string {
 
 // Wanted says in a client's words what a value of type t must be.
 func Wanted(t reflect.Type) string {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
+	t = Pointee(t)
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return "a string"
@@ -114,4 +112,12 @@ func Wanted(t reflect.Type) string {
 		return "an array"
 	}
 	return "an object"
+}
+
+// Pointee returns the type that t leads to through any pointers.
+func Pointee(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t
 }

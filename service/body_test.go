@@ -1,0 +1,61 @@
+package service_test
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zero/zero/service"
+)
+
+func TestABodyThatAnSDKEditedIsTheOneSent(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, answerOK)
+	for _, size := range []int{4, 100 << 10} {
+		made, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL, strings.NewReader(strings.Repeat("4", size)))
+		must(t, err)
+		masked := strings.Repeat("X", size)
+		made.Body = io.NopCloser(strings.NewReader(masked))
+		outcomeOf(newClient(t, s.URL, nil).HTTPClient().Do(made)).wantStatus(t, 200)
+		wantEqual(t, "the body", s.last(t).Body, masked)
+	}
+}
+
+func TestDoSendsAStreamWithTheLengthGiven(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, answerOK)
+	upload := func(length string) outcome {
+		stream := struct{ io.Reader }{strings.NewReader("12345")}
+		return outcomeOf(newClient(t, s.URL, nil).Do(t.Context(), http.MethodPut, "/", stream, service.Header("Content-Length", length)))
+	}
+	upload("5").wantStatus(t, 200)
+	wantEqual(t, "the length and body", s.last(t).Header.Get("Content-Length")+" "+s.last(t).Body, "5 12345")
+	wantText(t, upload("five").err, "Content-Length")
+	wantText(t, upload("6").err, "length")
+}
+
+func TestAWriterInThePlaceOfOutIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, answerOK)
+	wantText(t, newClient(t, s.URL, nil).Get(t.Context(), "/", new(bytes.Buffer)), "use Do")
+	s.wantCount(t, 0)
+}
+
+func TestAFailureThatTricklesDoesNotHoldUpItsRetry(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		trickle := func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			for i := 0; r.Context().Err() == nil; i++ {
+				_, _ = io.WriteString(w, strconv.Itoa(i%10))
+				w.(http.Flusher).Flush()
+				time.Sleep(20 * time.Millisecond)
+			}
+		}
+		s := newServer(t, inTurn(trickle, answerOK))
+		send(t.Context(), newClient(t, s.URL, keys{"TIMEOUT_MS": "500", "MAX_RETRIES": "1"}), request{}).wantStatus(t, 200)
+	})
+}
