@@ -65,7 +65,7 @@ type running struct {
 	stop      func() error
 }
 
-func serve(t *testing.T, settings env, routes func(*zero.App)) *running {
+func serve(t *testing.T, settings env, routes func(*zero.App), opts ...zero.Option) *running {
 	t.Helper()
 	listener := listen(t)
 	r := &running{t: t, addr: listener.Addr().String(), url: "http://" + listener.Addr().String()}
@@ -74,7 +74,7 @@ func serve(t *testing.T, settings env, routes func(*zero.App)) *running {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	var err error
-	r.App, err = zero.New(zero.WithConfig(config.FromMap(settings)), zero.WithListener(listener), zero.WithLogOutput(&r.log))
+	r.App, err = zero.New(append(opts, zero.WithConfig(config.FromMap(settings)), zero.WithListener(listener), zero.WithLogOutput(&r.log))...)
 	must(t, err)
 	if routes != nil {
 		routes(r.App)

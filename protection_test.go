@@ -2,7 +2,6 @@ package zero_test
 
 import (
 	"bufio"
-	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -32,48 +30,19 @@ import (
 	"github.com/zero/zero/service"
 )
 
-type protectionEnv = map[string]string
+// A protectedApp answers GET /me with its caller's name.
+type protectedApp struct{ *running }
 
-// A protectedApp runs on a loopback port, and answers GET /me with its caller's name.
-type protectedApp struct {
-	t       *testing.T
-	address string
-	logFile string
-	stop    func()
-}
-
-func runProtected(t *testing.T, env protectionEnv, routes func(*zero.App), opts ...zero.Option) *protectedApp {
+func runProtected(t *testing.T, settings env, routes func(*zero.App), opts ...zero.Option) *protectedApp {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	p := &protectedApp{t: t, address: listener.Addr().String(), logFile: filepath.Join(t.TempDir(), "log")}
-	log, err := os.Create(p.logFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	settings := protectionEnv{"LOG_LEVEL": "debug"}
-	maps.Copy(settings, env)
-	app, err := zero.New(append(opts, zero.WithConfig(config.FromMap(settings)), zero.WithLogOutput(log), zero.WithListener(listener))...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if routes != nil {
-		routes(app)
-	}
-	app.Get("/me", callerName)
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error)
-	go func() { ended <- app.RunContext(ctx) }()
-	p.stop = sync.OnceFunc(func() {
-		cancel()
-		if err := errors.Join(<-ended, log.Close()); err != nil {
-			t.Error(err)
+	verbose := env{"LOG_LEVEL": "debug"}
+	maps.Copy(verbose, settings)
+	return &protectedApp{serve(t, verbose, func(app *zero.App) {
+		if routes != nil {
+			routes(app)
 		}
-	})
-	t.Cleanup(p.stop)
-	return p
+		app.Get("/me", callerName)
+	}, opts...)}
 }
 
 func callerName(ctx *zero.Context) error {
@@ -84,7 +53,7 @@ func callerName(ctx *zero.Context) error {
 // send writes line, such as "GET /path", to the socket exactly as it is spelt.
 func (p *protectedApp) send(line string, headers ...string) (reply *http.Response, body string) {
 	p.t.Helper()
-	conn, err := net.Dial("tcp", p.address)
+	conn, err := net.Dial("tcp", p.addr)
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -116,21 +85,10 @@ func (p *protectedApp) expectProbesToAnswer() {
 	}
 }
 
-// wholeLog stops the app, so that no line is still held back.
-func (p *protectedApp) wholeLog() string {
-	p.t.Helper()
-	p.stop()
-	log, err := os.ReadFile(p.logFile)
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	return string(log)
-}
-
-func trustingIssuer(t *testing.T, issuer *issuertest.Issuer, rules string) protectionEnv {
+func trustingIssuer(t *testing.T, issuer *issuertest.Issuer, rules string) env {
 	keys := httptest.NewServer(issuer)
 	t.Cleanup(keys.Close)
-	return protectionEnv{
+	return env{
 		"AUTH_MODE": "oauth", "AUTH_JWKS_URL": keys.URL + "/keys?marker", "RBAC_CONFIG": rules,
 		"OAUTH_AUDIENCE": issuertest.Audience, "OAUTH_ISSUER": issuertest.Name,
 	}
@@ -148,29 +106,29 @@ func TestOneAppCallsAnotherThroughEachAuthModeAndLogsNoCredential(t *testing.T) 
 	user, stranger := base64.StdEncoding.EncodeToString([]byte("ann:marker1")), base64.StdEncoding.EncodeToString([]byte("ann:marker2"))
 
 	for mode, c := range map[string]struct {
-		server, client protectionEnv
+		server, client env
 		name, wrong    string
 	}{
 		"Basic": {
-			protectionEnv{"AUTH_MODE": "BASIC", "AUTH_KEYS": "Ym9iOng, " + user},
-			protectionEnv{"SERVICE_ORDERS_BASIC_USER": "ann", "SERVICE_ORDERS_BASIC_PASS": "marker1"},
+			env{"AUTH_MODE": "BASIC", "AUTH_KEYS": "Ym9iOng, " + user},
+			env{"SERVICE_ORDERS_BASIC_USER": "ann", "SERVICE_ORDERS_BASIC_PASS": "marker1"},
 			"ann", "Authorization: Basic " + stranger,
 		},
 		"API key": {
-			protectionEnv{"AUTH_MODE": "apikey", "AUTH_API_KEYS": "other, marker1,"},
-			protectionEnv{"SERVICE_ORDERS_API_KEY": "marker1"},
+			env{"AUTH_MODE": "apikey", "AUTH_API_KEYS": "other, marker1,"},
+			env{"SERVICE_ORDERS_API_KEY": "marker1"},
 			"key-2", "x-api-key: marker2",
 		},
 		"JWT": {
 			trustingIssuer(t, issuertest.New(t, key), ""),
-			protectionEnv{"SERVICE_ORDERS_OAUTH_TOKEN_URL": tokens.URL, "SERVICE_ORDERS_OAUTH_CLIENT_ID": "shop", "SERVICE_ORDERS_OAUTH_CLIENT_SECRET": "marker1"},
+			env{"SERVICE_ORDERS_OAUTH_TOKEN_URL": tokens.URL, "SERVICE_ORDERS_OAUTH_CLIENT_ID": "shop", "SERVICE_ORDERS_OAUTH_CLIENT_SECRET": "marker1"},
 			issuertest.Subject, "Authorization: Bearer " + foreignToken,
 		},
 	} {
 		t.Run(mode, func(t *testing.T) {
 			orders := runProtected(t, c.server, nil)
 			shop := runProtected(t, c.client, func(app *zero.App) {
-				if err := app.AddHTTPService("orders", "http://"+orders.address); err != nil {
+				if err := app.AddHTTPService("orders", "http://"+orders.addr); err != nil {
 					t.Fatal(err)
 				}
 				app.Get("/relay", func(ctx *zero.Context) error {
@@ -212,8 +170,8 @@ func protectedFolder(t *testing.T, files ...string) string {
 
 func TestAuthCoversAllButProbesAndPublicRoutes(t *testing.T) {
 	t.Parallel()
-	env := protectionEnv{"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": protectedFolder(t, "page.txt", "openapi.json")}
-	app := runProtected(t, env, func(app *zero.App) {
+	settings := env{"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": protectedFolder(t, "page.txt", "openapi.json")}
+	app := runProtected(t, settings, func(app *zero.App) {
 		app.Use(chimiddleware.PathRewrite("/open/old", "/me"))
 		app.Get("/open/{page}", callerName, zero.Public())
 		app.Post("/open/{page}", callerName)
@@ -251,8 +209,8 @@ func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
 		rules = append(rules, `{"permissions":["ADMIN"],"endpoint":"`+endpoint+`","methods":["GET"]}`)
 	}
 	rules = append(rules, `{"permissions":["ADMIN"],"endpoint":"/notes","methods":["DELETE"]}`, `{"endpoint":"/notes","methods":["POST"],"exempt":true}`)
-	env := trustingIssuer(t, issuertest.New(t, key), "["+strings.Join(rules, ",")+"]")
-	env["STATIC_DIR"] = protectedFolder(t, "private/pay.txt", "private/index.html", "docs/index.html", "help/index.html")
+	settings := trustingIssuer(t, issuertest.New(t, key), "["+strings.Join(rules, ",")+"]")
+	settings["STATIC_DIR"] = protectedFolder(t, "private/pay.txt", "private/index.html", "docs/index.html", "help/index.html")
 	methodOverride := func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			chi.RouteContext(r.Context()).RouteMethod = r.URL.Query().Get("method")
@@ -272,7 +230,7 @@ func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
 		"method override": {chi.Middlewares{methodOverride}, []string{"POST /notes?method=DELETE"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			app := runProtected(t, env, func(app *zero.App) {
+			app := runProtected(t, settings, func(app *zero.App) {
 				app.Use(c.use...)
 				app.Get("/pay", callerName)
 				app.Get("/admin/{id}", callerName)
@@ -326,7 +284,7 @@ func TestAGroupCanHaveItsOwnAuthAndRoles(t *testing.T) {
 func TestPreflightsNeedNoCredentialAndPagesCanReadRefusals(t *testing.T) {
 	t.Parallel()
 	const origin = "https://shop.test"
-	app := runProtected(t, protectionEnv{
+	app := runProtected(t, env{
 		"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "1",
 		"CORS_ALLOWED_ORIGINS": "https://other.test, " + origin, "CORS_ALLOW_CREDENTIALS": "true",
 	}, nil)
@@ -343,11 +301,11 @@ func TestPreflightsNeedNoCredentialAndPagesCanReadRefusals(t *testing.T) {
 func TestReplicasShareTheInboundLimitWhichSparesProbes(t *testing.T) {
 	t.Parallel()
 	redis := miniredis.RunT(t)
-	env := protectionEnv{
+	settings := env{
 		"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "2", "RATE_LIMIT_WINDOW": "3600", "RATE_LIMIT_KEY": "header:X-Team",
 		"RATE_LIMIT_TRUSTED_PROXIES": "10.0.0.0/8, 127.0.0.1", "RATE_LIMIT_STORE": "redis", "REDIS_HOST": redis.Host(), "REDIS_PORT": redis.Port(),
 	}
-	first, second := runProtected(t, env, nil, zero.WithStore(redisstore.New())), runProtected(t, env, nil, zero.WithStore(redisstore.New()))
+	first, second := runProtected(t, settings, nil, zero.WithStore(redisstore.New())), runProtected(t, settings, nil, zero.WithStore(redisstore.New()))
 	first.expectProbesToAnswer()
 	first.expect(200, "GET /me")
 	second.expect(200, "GET /me")
@@ -365,13 +323,13 @@ func TestReplicasShareTheInboundLimitWhichSparesProbes(t *testing.T) {
 
 func TestProbesAreNeverShed(t *testing.T) {
 	t.Parallel()
-	app := runProtected(t, protectionEnv{"INBOUND_MAX_CONCURRENT": "1"}, func(app *zero.App) {
+	app := runProtected(t, env{"INBOUND_MAX_CONCURRENT": "1"}, func(app *zero.App) {
 		app.Mount("/stream", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
 		}))
 	})
-	stream, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + app.address + "/stream")
+	stream, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + app.addr + "/stream")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -384,10 +342,10 @@ func TestTLSSpeaksHTTP2AndServesARenewedCertificate(t *testing.T) {
 	t.Parallel()
 	ca := certtest.NewCA(t)
 	leaf := ca.Issue(t, "old")
-	app := runProtected(t, protectionEnv{"TLS_CERT_FILE": leaf.CertFile, "TLS_KEY_FILE": leaf.KeyFile}, nil)
+	app := runProtected(t, env{"TLS_CERT_FILE": leaf.CertFile, "TLS_KEY_FILE": leaf.KeyFile}, nil)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, ForceAttemptHTTP2: true, DisableKeepAlives: true}}
 	served := func() string {
-		reply, err := client.Get("https://" + app.address + "/me")
+		reply, err := client.Get("https://" + app.addr + "/me")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -452,12 +410,12 @@ func TestASettingThatWouldLeaveADoorOpenStopsStartUp(t *testing.T) {
 		"TLS_CERT_FILE=" + ca.File + " TLS_KEY_FILE=" + leaf.KeyFile:      "TLS_KEY_FILE is unusable",
 		"TLS_CERT_FILE=" + leaf.KeyFile + " TLS_KEY_FILE=" + leaf.KeyFile: "TLS_CERT_FILE is unusable",
 	} {
-		env := protectionEnv{}
+		values := env{}
 		for _, setting := range strings.Fields(settings) {
 			key, value, _ := strings.Cut(setting, "=")
-			env[key] = value
+			values[key] = value
 		}
-		_, err := zero.New(zero.WithConfig(config.FromMap(env)), zero.WithLogOutput(io.Discard))
+		_, err := zero.New(zero.WithConfig(config.FromMap(values)), zero.WithLogOutput(io.Discard))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "marker") {
 			t.Errorf("%s: got %v, want %q", settings, err, want)
 		}
@@ -466,5 +424,5 @@ func TestASettingThatWouldLeaveADoorOpenStopsStartUp(t *testing.T) {
 
 func TestAuthModeNoneOverridesKeysSetElsewhere(t *testing.T) {
 	t.Parallel()
-	runProtected(t, protectionEnv{"AUTH_MODE": "none", "AUTH_API_KEYS": "key"}, nil).expect(200, "GET /me")
+	runProtected(t, env{"AUTH_MODE": "none", "AUTH_API_KEYS": "key"}, nil).expect(200, "GET /me")
 }

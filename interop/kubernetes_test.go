@@ -51,7 +51,7 @@ func TestKubernetesManifestsAgree(t *testing.T) {
 	delay := time.Duration(numbers["SHUTDOWN_DELAY_MS"]) * time.Millisecond
 	drain := time.Duration(numbers["SHUTDOWN_DRAIN_TIMEOUT_MS"]) * time.Millisecond
 	require.Positive(t, drain)
-	unwind, hooks, lastSpans := time.Second, max(drain, 5*time.Second), 10*time.Second
+	unwind, hooks, lastSpans := time.Second, max(drain, 5*time.Second), 2*time.Second
 	assert.Greater(t, time.Duration(*deployment.Template.Spec.TerminationGracePeriodSeconds)*time.Second, delay+drain+unwind+hooks+lastSpans)
 }
 

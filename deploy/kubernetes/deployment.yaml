@@ -16,7 +16,7 @@ spec:
         app.kubernetes.io/name: example-client
     spec:
       # More than the delay (5), the drain (30), cancelled handlers (1),
-      # the shutdown hooks (as long as the drain, 30) and the last spans (10).
+      # the shutdown hooks (as long as the drain, 30) and the last spans (2).
       terminationGracePeriodSeconds: 80
       # Kubernetes would turn a Service named "metrics" into METRICS_PORT=tcp://…,
       # and likewise "http" and "redis".
