@@ -29,7 +29,6 @@ func TestANewUserCanInstallZeroAndFollowTheTutorial(t *testing.T) {
 	env := publish(t)
 	run(t, backend, env, "go", "mod", "init", "backend")
 	run(t, backend, env, "go", "get", module)
-	run(t, backend, env, "go", "mod", "tidy")
 	run(t, backend, env, "go", "build", "-o", "bin/", "./...")
 
 	stock, stopStock := start(t, backend, "stock")
