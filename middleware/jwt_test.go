@@ -184,7 +184,7 @@ func TestTheLastGoodKeysOutliveAnOutage(t *testing.T) {
 		"is over":            text(strings.Repeat(" ", 2<<20)),
 		"https to http":      http.RedirectHandler("http://issuer.test/", http.StatusFound).ServeHTTP,
 		"too many redirects": http.RedirectHandler("/again", http.StatusFound).ServeHTTP,
-		"Timeout exceeded":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"deadline exceeded":  func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			key := issuertest.NewKey(t, "a")

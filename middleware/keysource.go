@@ -48,7 +48,7 @@ func startKeySource(config JWTConfig) *keySource {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &keySource{
 		config:   config,
-		client:   &http.Client{Transport: transport, Timeout: fetchTimeout, CheckRedirect: checkKeyRedirect},
+		client:   &http.Client{Transport: transport, CheckRedirect: checkKeyRedirect},
 		cancel:   cancel,
 		stopped:  make(chan struct{}),
 		wanted:   make(chan struct{}, 1),
@@ -137,6 +137,8 @@ func (s *keySource) endFetch() {
 }
 
 func (s *keySource) fetch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.config.JWKSURL, nil)
 	if err != nil {
 		return err
