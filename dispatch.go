@@ -107,14 +107,16 @@ func (t *routeTable) serveOtherMethod(w http.ResponseWriter, r *http.Request) {
 	x, rt := exchangeOf(r), t.unmatched
 	if r.Method == http.MethodOptions {
 		rt = cmp.Or(t.find(r.Header.Get("Access-Control-Request-Method"), x.routing.RoutePath), rt)
-		x.preflight = true
 	}
+	x.wrongMethod = true
 	rt.ServeHTTP(w, r)
 }
 
 func (a *App) serveUnmatched(ctx *Context) error {
-	if allowed := a.routes.allowed(ctx.exchange.routing.RoutePath); len(allowed) > 0 {
-		return methodNotAllowed(ctx, allowed...)
+	if x := ctx.exchange; x.wrongMethod { // chi also says so of a method that it does not know, on any path
+		if allowed := a.routes.allowed(x.routing.RoutePath); len(allowed) > 0 {
+			return methodNotAllowed(ctx, allowed...)
+		}
 	}
 	if a.static == nil {
 		return NewError(http.StatusNotFound, "")

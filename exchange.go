@@ -34,7 +34,7 @@ type exchange struct {
 
 	cleared       clearance
 	escapedParams bool
-	preflight     bool // the route is entered only for the sake of its middleware
+	wrongMethod   bool // a route is then entered only for the sake of its middleware
 	// Middleware such as http.TimeoutHandler may run the route on another goroutine.
 	route   atomic.Pointer[route]
 	failure atomic.Pointer[failure]

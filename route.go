@@ -50,7 +50,7 @@ func (rt *route) run(w http.ResponseWriter, r *http.Request) {
 		before = errorreply.Note(header)
 	}
 	handler := rt.handler
-	if x.preflight {
+	if x.wrongMethod {
 		handler = x.app.serveUnmatched
 	}
 	err := x.body.checkDeclaredSize()
