@@ -264,3 +264,12 @@ func TestAMomentsTroubleAheadOfExpiryDoesNotOpenTheTokenBreaker(t *testing.T) {
 		tokens.wantCount(t, 2)
 	}
 }
+
+func TestScopeAndAudienceOptionsReachTheTokenEndpoint(t *testing.T) {
+	t.Parallel()
+	tokens := newServer(t, answer(200, `{"access_token":"granted"}`, "Content-Type", "application/json"))
+	c := newClient(t, newServer(t, answerOK).URL, keys{"OAUTH_AUDIENCE": "overridden"},
+		service.WithOAuth(tokens.URL, "id", "secret"), service.WithOAuthScope("read", "write"), service.WithOAuthAudience("orders"))
+	must(t, c.Get(t.Context(), "/", nil))
+	wantEqual(t, "the form", tokens.last(t).Body, "audience=orders&grant_type=client_credentials&scope=read+write")
+}
