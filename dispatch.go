@@ -23,7 +23,7 @@ func (a *App) buildHandler() http.Handler {
 		// Middleware may send the request somewhere that it was not cleared for.
 		routed = wrap(a.guard(routed), t.use...)
 	}
-	return wrap(a.guard(t.divertMetrics(routed)), a.protection.admit)
+	return wrap(a.guard(t.divertMetrics(routed)), a.protection.admit...)
 }
 
 // guard lets a request through if its route is public or its caller may pass.

@@ -1,7 +1,6 @@
 package zero
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -50,28 +49,17 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	defer keeper.Wait()
 	defer ctx.cancel()
 	keeper.Go(stream.keepAlive)
-	defer stream.endAtShutdown()()
+	stopWatching := ctx.exchange.app.lifecycle.whenStreamsEnd(func() {
+		ctx.cancel()
+		ctx.exchange.response.hurry() // a client that has stopped reading must not hold up the drain
+	})
+	defer stopWatching()
 
 	err := handler(ctx, stream)
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, errConnection)) {
 		return nil // that is how a stream ends
 	}
 	return err
-}
-
-// endAtShutdown returns the func that undoes it.
-func (s *EventStream) endAtShutdown() (undo func()) {
-	ended := make(chan struct{})
-	stop := context.AfterFunc(s.ctx.exchange.app.lifecycle.streams, func() {
-		defer close(ended)
-		s.ctx.cancel()
-		s.ctx.exchange.response.hurry() // a client that has stopped reading must not hold up the drain
-	})
-	return func() {
-		if !stop() {
-			<-ended
-		}
-	}
 }
 
 func (s *EventStream) keepAlive() {

@@ -45,6 +45,23 @@ func (l *lifecycle) init() {
 	l.work, l.cancelWork = context.WithCancelCause(context.Background())
 }
 
+// whenStreamsEnd runs end as the drain begins. The func that it returns undoes
+// that or, if it is too late, waits for end and reports that it ran.
+func (l *lifecycle) whenStreamsEnd(end func()) (undo func() (ran bool)) {
+	ended := make(chan struct{})
+	stop := context.AfterFunc(l.streams, func() {
+		defer close(ended)
+		end()
+	})
+	return func() bool {
+		if stop() {
+			return false
+		}
+		<-ended
+		return true
+	}
+}
+
 // OnStartup adds a hook that runs, in order, before the port opens. Its error
 // stops the app, and the shutdown hooks run.
 func (a *App) OnStartup(hook func(context.Context) error) {

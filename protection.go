@@ -22,9 +22,9 @@ import (
 )
 
 // protection is what the settings put between the network and the handlers.
-// Each field is nil when its features are off.
+// Each func, and tls, is nil when its feature is off.
 type protection struct {
-	admit        func(http.Handler) http.Handler // CORS, then load shedding, then the rate limit
+	admit        []middleware.Func // CORS, then load shedding, then the rate limit
 	authenticate func(http.Handler) http.Handler
 	authorize    func(http.Handler) http.Handler
 	tls          *tls.Config
@@ -42,10 +42,7 @@ func newProtection(r *setting.Reader, log *zap.Logger, store window.Store) *prot
 	p.authenticate, p.stopFetchingKeys = s.authentication(mode)
 	p.authorize = s.roles(mode)
 	cors, allowsOrigin := s.cors()
-	if shed, limit := s.shedding(), s.rateLimit(store); cors != nil || shed != nil || limit != nil {
-		p.admit = func(next http.Handler) http.Handler { return wrap(next, cors, shed, limit) }
-	}
-	p.allowsOrigin = allowsOrigin
+	p.admit, p.allowsOrigin = []middleware.Func{cors, s.shedding(), s.rateLimit(store)}, allowsOrigin
 	p.tls = s.tls()
 	if r.Err() == nil {
 		for _, announce := range s.announcements {

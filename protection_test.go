@@ -11,8 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -158,14 +156,11 @@ func TestOneAppCallsAnotherThroughEachAuthModeAndLogsNoCredential(t *testing.T) 
 
 func protectedFolder(t *testing.T, files ...string) string {
 	t.Helper()
-	dir := t.TempDir()
+	var withText []string
 	for _, file := range files {
-		file = filepath.Join(dir, file)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("classified"), 0o600)); err != nil {
-			t.Fatal(err)
-		}
+		withText = append(withText, file, "classified")
 	}
-	return dir
+	return folderOf(t, withText...)
 }
 
 func TestAuthCoversAllButProbesAndPublicRoutes(t *testing.T) {

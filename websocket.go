@@ -50,15 +50,12 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 		_ = conn.Close(code, reason) // the peer may have gone first
 	}
 
-	goneAway := make(chan struct{})
-	stopWatching := context.AfterFunc(a.lifecycle.streams, func() {
-		defer close(goneAway)
+	stopWatching := a.lifecycle.whenStreamsEnd(func() {
 		hangUp(websocket.StatusGoingAway, "the server is shutting down")
 		ctx.cancel() // only now: it would cut the connection without a word
 	})
 	err = catchAndLog(ctx.Logger(), func() error { return handler(ctx, conn) })
-	if !stopWatching() {
-		<-goneAway
+	if goneAway := stopWatching(); goneAway {
 		return nil
 	}
 

@@ -168,15 +168,9 @@ func (c *Config) Duration(key string, fallback time.Duration) (time.Duration, er
 }
 
 func lookUp[T float64 | time.Duration](c *Config, key string, fallback T, want string, parse func(string) (T, bool)) (T, error) {
-	text := strings.TrimSpace(c.Get(key))
-	if text == "" {
-		return fallback, nil
-	}
-	value, ok := parse(text)
-	if !ok {
-		return fallback, fmt.Errorf("%s must be %s", key, want)
-	}
-	return value, nil
+	r := setting.NewReader(c.Get)
+	value := setting.Read(r, key, fallback, want, parse)
+	return value, r.Err()
 }
 
 // List reads a comma list, dropping spaces round each item and empty items.

@@ -64,7 +64,7 @@ func (r *Reader) Secret(key string) string {
 
 // String reads text.
 func (r *Reader) String(key, fallback string) string {
-	return read(r, key, fallback, "", func(text string) (string, bool) { return text, true })
+	return Read(r, key, fallback, "", func(text string) (string, bool) { return text, true })
 }
 
 // List reads a comma list, dropping spaces round each item and empty items.
@@ -81,7 +81,7 @@ func (r *Reader) List(key string) []string {
 // Choice reads one of choices in any letter case, and returns it as choices
 // spells it.
 func (r *Reader) Choice(key, fallback string, choices ...string) string {
-	return read(r, key, fallback, "one of "+strings.Join(choices, ", "), func(text string) (string, bool) {
+	return Read(r, key, fallback, "one of "+strings.Join(choices, ", "), func(text string) (string, bool) {
 		for _, choice := range choices {
 			if strings.EqualFold(text, choice) {
 				return choice, true
@@ -93,7 +93,7 @@ func (r *Reader) Choice(key, fallback string, choices ...string) string {
 
 // Bool reads true, yes, on or 1, or their opposites, in any letter case.
 func (r *Reader) Bool(key string, fallback bool) bool {
-	return read(r, key, fallback, "true or false", func(text string) (value, ok bool) {
+	return Read(r, key, fallback, "true or false", func(text string) (value, ok bool) {
 		switch strings.ToLower(text) {
 		case "true", "yes", "on", "1":
 			return true, true
@@ -131,13 +131,14 @@ func (r *Reader) number(key, want string, fallback, least, most int64) int64 {
 	case least != math.MinInt:
 		want += fmt.Sprintf(", %d or more", least)
 	}
-	return read(r, key, fallback, want, func(text string) (int64, bool) {
+	return Read(r, key, fallback, want, func(text string) (int64, bool) {
 		n, err := strconv.ParseInt(text, 10, 64)
 		return n, err == nil && least <= n && n <= most
 	})
 }
 
-func read[T string | bool | int64](r *Reader, key string, value T, want string, parse func(string) (T, bool)) T {
+// Read reads a value with parse. Want says what the text must be, for the fault.
+func Read[T string | bool | ~int64 | float64](r *Reader, key string, value T, want string, parse func(string) (T, bool)) T {
 	if text := strings.TrimSpace(r.get(key)); text != "" {
 		if parsed, ok := parse(text); ok {
 			value = parsed
