@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/internal/correlation"
+	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/service"
 )
 
@@ -131,7 +132,7 @@ func (a *App) runJob(job cronJob) {
 	run := &Job{Context: ctx, app: a, log: a.log.For(correlation.From(ctx).ID).With(zap.String("job", job.name))}
 
 	start, result := time.Now(), "success"
-	err := catchAndLog(run.log, func() error { return job.run(run) })
+	err := panics.CatchAndLog(run.log, func() error { return job.run(run) })
 	took := time.Since(start)
 	if err == nil {
 		run.log.Info("ran a cron job", zap.Duration("took", took))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/service"
 )
 
@@ -127,8 +128,8 @@ func (x *exchange) fail(w *response, before *errorreply.Planned, err error) {
 		return // http.TimeoutHandler has answered, and that reply is whole
 	}
 	aborted := errors.Is(err, http.ErrAbortHandler)
-	if p, ok := errors.AsType[*panicError](err); ok {
-		p.log(x.app.log.For(x.scope.ID))
+	if p, ok := errors.AsType[*panics.Error](err); ok {
+		p.Log(x.app.log.For(x.scope.ID))
 	}
 	f := classify(x, err)
 	f.err = err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/zero/zero/internal/correlation"
 	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/logger"
 )
 
@@ -76,7 +77,7 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	x := a.newExchange(w, r, probe == nil)
 	defer x.finish(r, *r.URL)
-	if err := catchPanic(func() error { handler.ServeHTTP(&x.response, &x.request); return nil }); err != nil {
+	if err := panics.Catch(func() error { handler.ServeHTTP(&x.response, &x.request); return nil }); err != nil {
 		x.fail(&x.response, new(errorreply.Planned), err)
 	}
 	if f := x.failure.Load(); f != nil && f.aborted {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/panics"
 )
 
 const (
@@ -146,12 +148,12 @@ func (l *lifecycle) hooks(list *[]func(context.Context) error) []func(context.Co
 
 func (a *App) start(ctx context.Context) (*servers, error) {
 	for i, hook := range a.lifecycle.hooks(&a.lifecycle.onStartup) {
-		if err := catchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
+		if err := panics.CatchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
 			return nil, fmt.Errorf("start-up hook %d: %w", i+1, err)
 		}
 	}
 	a.services.WarnOfStrayKeys()
-	if err := catchAndLog(a.Logger, func() error { a.routes.handler(); return nil }); err != nil {
+	if err := panics.CatchAndLog(a.Logger, func() error { a.routes.handler(); return nil }); err != nil {
 		return nil, fmt.Errorf("setting up middleware: %w", err)
 	}
 	servers, err := a.listen()
@@ -169,7 +171,7 @@ func (a *App) stop(drain context.Context, servers *servers) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(drain), max(a.settings.drainTimeout, leastHookTime))
 	defer cancel()
 	for i, hook := range slices.Backward(l.hooks(&l.onShutdown)) {
-		if err := catchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
+		if err := panics.CatchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
 			errs = append(errs, fmt.Errorf("shutdown hook %d: %w", i+1, err))
 		}
 	}

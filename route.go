@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/metrics"
 )
 
@@ -55,7 +56,7 @@ func (rt *route) run(w http.ResponseWriter, r *http.Request) {
 	}
 	err := x.body.checkDeclaredSize()
 	if err == nil {
-		err = catchPanic(func() error { return handler(ctx) })
+		err = panics.Catch(func() error { return handler(ctx) })
 	}
 	if err == nil {
 		err = ctx.completeReply()

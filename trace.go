@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/zero/zero/internal/spans"
+	"github.com/zero/zero/internal/semconv"
 	"github.com/zero/zero/logger"
 )
 
@@ -27,11 +27,11 @@ func endServerSpan(span trace.Span, line *logger.Access, pattern string, secure 
 	if secure {
 		scheme = "https"
 	}
-	name, method := spans.Method(line.Method)
+	name, method := semconv.Method(line.Method)
 	attributes := append(make([]attribute.KeyValue, 0, 5), method, attribute.String("url.scheme", scheme), attribute.String("url.path", line.Path))
 	if pattern != unmatchedPattern {
 		name, attributes = name+" "+pattern, append(attributes, attribute.String("http.route", pattern))
 	}
 	span.SetName(name)
-	spans.End(span, attributes, line.Status, line.Status >= http.StatusInternalServerError)
+	semconv.EndSpan(span, attributes, line.Status, line.Status >= http.StatusInternalServerError)
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/coder/websocket"
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/panics"
 )
 
 const (
@@ -54,7 +56,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 		hangUp(websocket.StatusGoingAway, "the server is shutting down")
 		ctx.cancel() // only now: it would cut the connection without a word
 	})
-	err = catchAndLog(ctx.Logger(), func() error { return handler(ctx, conn) })
+	err = panics.CatchAndLog(ctx.Logger(), func() error { return handler(ctx, conn) })
 	if goneAway := stopWatching(); goneAway {
 		return nil
 	}

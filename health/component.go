@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/internal/redact"
 )
 
@@ -79,19 +80,12 @@ func (c *component) perform(monitor context.Context, r *run, previous status) {
 
 	err := errors.New("the check ended its goroutine")
 	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case error:
-			err = fmt.Errorf("panic: %w", cause)
-		default:
-			err = fmt.Errorf("panic: %v", cause)
-		}
 		cancel()
 		overrun.Stop()
 		r.returned.Store(true)
 		settle(err)
 	}()
-	err = c.check(ctx)
+	err = panics.Catch(func() error { return c.check(ctx) })
 }
 
 func (c *component) logChange(err error) {

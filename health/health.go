@@ -15,13 +15,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/zero/zero/internal/probing"
+	"github.com/zero/zero/internal/header"
 )
 
 // The paths at which an app serves [Monitor.Ready], [Monitor.Live] and
 // [Monitor.Startup].
 const (
-	ReadyPath   = probing.Path
+	ReadyPath   = "/.well-known/health"
 	LivePath    = "/.well-known/live"
 	StartupPath = "/.well-known/startup"
 )
@@ -97,7 +97,7 @@ func (m *Monitor) add(c *component) error {
 // A request with the header X-Zero-Probe: 1 leaves services out, so that apps
 // that probe each other in a chain or a cycle each report only themselves.
 func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
-	runs, draining := m.begin(r.Header.Get(probing.Header) != "1")
+	runs, draining := m.begin(r.Header.Get(header.Probe) != "1")
 	overall, components := up, make(map[string]status, len(runs))
 	if draining {
 		overall = down

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/zero/zero/internal/httpmethod"
+	"github.com/zero/zero/internal/semconv"
 )
 
 // NewHistogram returns a histogram in seconds with the labels given, and then
@@ -46,7 +46,7 @@ func NewLatency(histogram prometheus.ObserverVec) *Latency {
 
 // Observe records one duration. Status 0, for no reply, has the label "error".
 func (l *Latency) Observe(method string, status int, duration time.Duration) {
-	if !httpmethod.Known(method) {
+	if !semconv.KnownMethod(method) {
 		method = "OTHER"
 	}
 	known := l.series.Load()

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/zero/zero/internal/header"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -96,27 +96,11 @@ func (e *StatusError) Is(target error) bool {
 
 func (c *call) statusError(r reply) *StatusError {
 	origin, path := c.shownURL()
-	wait, _ := retryAfter(r.Header)
+	wait, _ := header.RetryAfter(r.Header)
 	return &StatusError{
 		Service: c.client.name, Method: c.Method, URL: origin + path,
 		StatusCode: r.StatusCode, Header: r.Header, Body: bytes.Clone(r.content.Bytes), RetryAfter: wait,
 	}
-}
-
-// retryAfter reads that header as seconds or as a date.
-func retryAfter(header http.Header) (wait time.Duration, ok bool) {
-	value := header.Get("Retry-After")
-	if value == "" {
-		return 0, false
-	}
-	if strings.Trim(value, "0123456789") == "" {
-		seconds, _ := strconv.ParseInt(value, 10, 32) // too many are the most that fit
-		return time.Duration(seconds) * time.Second, true
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return max(0, time.Until(date)), true
-	}
-	return 0, false
 }
 
 // isRefusal reports whether a policy stopped an attempt before the network.

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"math/big"
 	"net/http"
 	"net/url"
 	"path"
@@ -103,24 +102,6 @@ func FuzzARedirectKeepsSecretsAtHome(f *testing.F) {
 		}
 		c.Body = []byte("secret")
 		_, _ = s.follow(c) // the steps above judge where it goes
-	})
-}
-
-func FuzzRetryAfterIsSecondsOrADate(f *testing.F) {
-	for _, seed := range []string{"", "0", "7", "-1", "+1", "1.5", "9223372037", "99999999999999999999999", "99999999999999999999999 years", "Fri, 31 Dec 9999 23:59:59 GMT"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, value string) {
-		wait, ok := retryAfter(http.Header{"Retry-After": {value}})
-		seconds, isNumber := new(big.Int).SetString(value, 10)
-		isNumber = isNumber && !strings.ContainsAny(value, "+-")
-		_, notDate := http.ParseTime(value)
-		switch {
-		case ok != (isNumber || notDate == nil), wait < 0, !ok && wait != 0,
-			isNumber && seconds.BitLen() <= 31 && wait != time.Duration(seconds.Int64())*time.Second,
-			isNumber && seconds.BitLen() > 31 && wait < 365*24*time.Hour:
-			t.Fatalf("%q gives %v, %v", value, wait, ok)
-		}
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/httpclient"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -26,7 +27,7 @@ func newNetwork(s *settings, host *Host, t *telemetry) (*network, error) {
 	if err != nil {
 		return nil, err
 	}
-	proxy, err := readProxies(host)
+	proxy, err := httpclient.ReadProxy(host.get)
 	if err != nil {
 		return nil, err
 	}

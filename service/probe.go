@@ -6,7 +6,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/zero/zero/internal/probing"
+	"github.com/zero/zero/health"
+	"github.com/zero/zero/internal/header"
 )
 
 // A probe asks a service how it is, past the breaker and the limits.
@@ -26,7 +27,7 @@ func newProbe(s *settings, balancer *balancer, bare, withCredentials step) *prob
 		return &probe{target: s.health.target, send: withCredentials, strict: true, critical: s.health.critical, balancer: balancer}
 	}
 	// A third party does not serve this path, so any answer short of a 5xx shows it alive.
-	return &probe{target: probing.Path, send: bare, critical: s.health.critical, balancer: balancer}
+	return &probe{target: health.ReadyPath, send: bare, critical: s.health.critical, balancer: balancer}
 }
 
 // HealthCheck returns a func that probes the service, or nil if HEALTH_PATH is
@@ -67,7 +68,7 @@ func (s *Client) probeOne(ctx context.Context, e *endpoint) error {
 		return s.mistake(http.MethodGet, err)
 	}
 	c.Target, c.endpoint, c.Streamed = p.target, e, true
-	c.add(probing.Header, "1")
+	c.add(header.Probe, "1")
 	c.addStandardHeaders()
 	r, err := p.send(c)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/zero/zero/internal/header"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -39,7 +40,7 @@ func (p *retry) run(c *call, next step) (reply, error) {
 	for n := 1; n <= p.max && p.worthRetrying(c, r, err); n++ {
 		wait := p.backoff(n)
 		if err == nil {
-			asked, _ := retryAfter(r.Header)
+			asked, _ := header.RetryAfter(r.Header)
 			wait = max(wait, asked)
 		}
 		if wait > p.maxWait || !c.hasTimeFor(wait) {
@@ -65,7 +66,7 @@ func (p *retry) run(c *call, next step) (reply, error) {
 
 func (p *retry) worthRetrying(c *call, r reply, err error) bool {
 	if err == nil && r.StatusCode == http.StatusTooManyRequests {
-		if _, invited := retryAfter(r.Header); !invited {
+		if _, invited := header.RetryAfter(r.Header); !invited {
 			return false
 		}
 	} else if judge(r, err) != unhealthy || isCertificateError(err) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zero/zero/internal/correlation"
 	"github.com/zero/zero/internal/redact"
-	"github.com/zero/zero/internal/spans"
+	"github.com/zero/zero/internal/semconv"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -33,7 +33,7 @@ func (c *call) addTraceHeaders() {
 
 // startSpan begins the attempt's span and makes it the service's parent.
 func (c *call) startSpan(tracer trace.Tracer) trace.Span {
-	name, _ := spans.Method(c.Method)
+	name, _ := semconv.Method(c.Method)
 	_, span := tracer.Start(c.Context, name, trace.WithSpanKind(trace.SpanKindClient))
 	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.abroad {
 		c.set("Traceparent", headers.Parent)
@@ -47,7 +47,7 @@ func (c *call) endSpan(span trace.Span, r reply, err error) {
 	}
 	origin, path := c.shownURL()
 	port, _ := strconv.Atoi(wire.Port(c.Origin))
-	_, method := spans.Method(c.Method)
+	_, method := semconv.Method(c.Method)
 	attributes := append(make([]attribute.KeyValue, 0, 6), method,
 		attribute.String("url.full", origin+path),
 		attribute.String("server.address", c.Origin.Hostname()),
@@ -58,7 +58,7 @@ func (c *call) endSpan(span trace.Span, r reply, err error) {
 		attributes = append(attributes, attribute.Int("http.request.resend_count", c.attempts-1))
 	}
 	if err == nil {
-		spans.End(span, attributes, r.StatusCode, r.StatusCode >= 400)
+		semconv.EndSpan(span, attributes, r.StatusCode, r.StatusCode >= 400)
 		return
 	}
 	if !errors.Is(err, context.Canceled) { // the caller's choice is no error

@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zero/zero/internal/probing"
+	"github.com/zero/zero/health"
+	"github.com/zero/zero/internal/header"
 )
 
 // A Service is a fake downstream on a loopback port. A request that it has no
@@ -125,7 +126,7 @@ func (s *Service) take(r *http.Request) Reply {
 	body, _ := io.ReadAll(r.Body) // a cut body is recorded as far as it came
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	probe := r.Header.Get(probing.Header) != ""
+	probe := r.Header.Get(header.Probe) != ""
 	if !probe {
 		s.requests = append(s.requests, Request{r.Method, r.URL.EscapedPath(), r.URL.Query(), r.Header.Clone(), string(body)})
 	}
@@ -134,7 +135,7 @@ func (s *Service) take(r *http.Request) Reply {
 	switch {
 	case len(script) > 1:
 		s.scripts[pattern] = script[1:]
-	case script == nil && probe && r.URL.Path == probing.Path:
+	case script == nil && probe && r.URL.Path == health.ReadyPath:
 		return Reply{}
 	case script == nil:
 		s.t.Errorf("the fake service has no script for %s %s", r.Method, r.URL.EscapedPath())

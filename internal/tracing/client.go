@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/header"
 	"github.com/zero/zero/internal/redact"
 )
 
@@ -133,8 +133,8 @@ func (c *client) post(ctx context.Context, body []byte) (reply []byte, retryIn t
 	}
 	switch response.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 8) // 0 if absent; at most 255
-		retryIn = max(retryBase, time.Duration(seconds)*time.Second)
+		asked, _ := header.RetryAfter(response.Header)
+		retryIn = max(retryBase, asked)
 	}
 	return nil, retryIn, fmt.Errorf("the collector answered %d", response.StatusCode)
 }
