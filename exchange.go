@@ -93,7 +93,7 @@ func (a *App) newExchange(w http.ResponseWriter, r *http.Request, traced bool) *
 	}
 	x.routing.Routes, x.routing.RoutePatterns = a.routes.mux, x.patternRoom[:0]
 	x.request = *r.WithContext(x)
-	x.response.writer, x.response.patience = w, a.settings.patience
+	x.response.writer, x.response.patience = w, a.settings.writeTimeout
 	if r.ContentLength != 0 && r.Body != nil {
 		x.body = &requestBody{source: r.Body, declared: r.ContentLength, connection: w}
 		x.body.limit(a.settings.maxBodySize, x.deadline(a.settings.requestTimeout))
@@ -122,7 +122,7 @@ func (x *exchange) deadline(timeout time.Duration) time.Time {
 func (x *exchange) finish(r *http.Request, target url.URL) {
 	a := x.app
 	line := logger.Access{CorrelationID: x.scope.ID, Method: r.Method, Path: target.EscapedPath(), Status: x.response.close()}
-	x.body.finish(a.settings.patience)
+	x.body.finish(a.settings.writeTimeout)
 	removeUploads(&x.request)
 	if f := x.failure.Load(); f != nil && (f.aborted || f.status == line.Status || line.Status == 0) {
 		if line.Status, line.Err = f.status, f.err; errors.Is(f.err, errBodyCut) && x.Err() != nil {

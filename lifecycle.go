@@ -192,7 +192,7 @@ func (a *App) drain(ctx context.Context, servers *servers) (err error) {
 	l.endStreams()
 	if servers != nil {
 		defer servers.close()
-		servers.shutDown(ctx)
+		servers.main.Shutdown(ctx)
 	}
 	busy := func() int64 { return a.inFlight.Load() + a.cron.running.Load() }
 	waitFor(ctx, func() bool { return busy() == 0 })
@@ -202,7 +202,7 @@ func (a *App) drain(ctx context.Context, servers *servers) (err error) {
 	l.cancelWork(errShuttingDown)
 	unwind, cancel := context.WithTimeout(context.WithoutCancel(ctx), unwindTime)
 	defer cancel()
-	waitFor(unwind, func() bool { return busy() == 0 && (servers == nil || servers.open.Load() == 0) })
+	waitFor(unwind, func() bool { return busy() == 0 && (servers == nil || servers.main.OpenConns() == 0) })
 	return err
 }
 

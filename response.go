@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/server"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	// and the most that it works out a Content-Length for.
 	bufferedBytes = 2048
 	// writeStep is how much a client must take within each spell of patience.
-	writeStep = 256 << 10
+	writeStep = server.WriteChunk
 )
 
 var (

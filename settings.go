@@ -23,8 +23,8 @@ type settings struct {
 	requestTimeout time.Duration // 0 is no limit, as for maxBodySize
 	maxBodySize    int64
 	keepAlive      time.Duration
-	// patience bounds the waits that must end even where requests have no timeout.
-	patience time.Duration
+	// writeTimeout bounds the waits that must end even where requests have no timeout.
+	writeTimeout time.Duration
 
 	drainTimeout, shutdownDelay time.Duration
 }
@@ -43,8 +43,8 @@ func readSettings(r *setting.Reader) settings {
 		keepAlive:      r.Millis("ZERO_KEEPALIVE_TIMEOUT_MS", time.Minute, time.Millisecond),
 		shutdownDelay:  r.Millis("SHUTDOWN_DELAY_MS", 0, 0),
 	}
-	s.patience = cmp.Or(s.requestTimeout, defaultRequestTimeout)
-	s.drainTimeout = r.Millis("SHUTDOWN_DRAIN_TIMEOUT_MS", s.patience, 0)
+	s.writeTimeout = cmp.Or(s.requestTimeout, defaultRequestTimeout)
+	s.drainTimeout = r.Millis("SHUTDOWN_DRAIN_TIMEOUT_MS", s.writeTimeout, 0)
 	if s.metricsPort == s.port && s.port != 0 {
 		r.Fail("METRICS_PORT", "is the same as HTTP_PORT; leave it unset to serve /metrics there")
 	}

@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package zero
+package server
 
 import (
 	"crypto/tls"
@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// limitUnsent has the kernel wake a writer for each writeStep that the client
+// limitUnsent has the kernel wake a writer for each WriteChunk that the client
 // takes. By default it waits until megabytes have gone, so a slow but steady
 // client would pass for one that has stopped reading.
 func limitUnsent(conn net.Conn) {
@@ -19,7 +19,9 @@ func limitUnsent(conn net.Conn) {
 	case *net.TCPConn:
 		if raw, err := conn.SyscallConn(); err == nil {
 			// If either fails, the default stands.
-			_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, writeStep) })
+			_ = raw.Control(func(fd uintptr) {
+				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, WriteChunk)
+			})
 		}
 	}
 }

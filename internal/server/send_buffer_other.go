@@ -1,6 +1,6 @@
 //go:build !linux && !darwin
 
-package zero
+package server
 
 import "net"
 
