@@ -51,7 +51,7 @@ type App struct {
 	options  options
 	settings settings
 	container
-	routes    routeTable
+	routes    routes
 	lifecycle lifecycle
 	inFlight  atomic.Int64
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/jsonbody"
+	"github.com/zero/zero/internal/requestbody"
 )
 
 // Bind decodes the request's body into v, a pointer. Return its error as it is:
@@ -84,8 +85,8 @@ func (c *Context) withBody(use func(body []byte) error) error {
 
 // bodyError keeps the status of a limit that the body ran into.
 func bodyError(err error, otherwise string) error {
-	if own, ok := errors.AsType[*Error](err); ok {
-		return own
+	if limit, ok := errors.AsType[*requestbody.Error](err); ok {
+		return limit
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return NewError(http.StatusRequestEntityTooLarge, "")

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/middleware"
 	"github.com/zero/zero/service"
 )
@@ -21,36 +22,37 @@ import (
 //
 // Its methods are safe for concurrent use.
 type Context struct {
-	exchange *exchange
+	state    *requestState
 	request  *http.Request // as middleware left it
-	response *response
+	response *response.Writer
 	deadline time.Time // zero for none
 
 	// Most requests never wait on their context, so its timer and channel are made on demand.
-	live  atomic.Pointer[liveContext]
-	ended atomic.Bool
+	cancellable atomic.Pointer[cancelContext]
+	ended       atomic.Bool
 
-	mu           sync.Mutex
-	shownRequest *http.Request
-	query        url.Values
-	logger       *zap.Logger
-	status       int
-	bound        bool
-	returned     bool
-	replyErr     error // of a reply that never began
+	mu          sync.Mutex
+	ownRequest  *http.Request
+	query       url.Values
+	logger      *zap.Logger
+	status      int
+	bound       bool
+	returned    bool
+	responseErr error // of a response that never started
 
 	contentType [1]string
 }
 
-type liveContext struct {
+type cancelContext struct {
 	context.Context
 	cancel context.CancelFunc
 }
 
-func newContext(x *exchange, w http.ResponseWriter, r *http.Request, deadline time.Time) *Context {
-	c := &Context{exchange: x, request: r, response: &x.response, deadline: deadline}
+func newContext(s *requestState, w http.ResponseWriter, r *http.Request) *Context {
+	c := &Context{state: s, request: r, response: &s.response, deadline: s.deadline(s.match.via.timeout)}
 	if w != http.ResponseWriter(c.response) { // middleware may hold back what it is given
-		c.response = &response{writer: w}
+		c.response = new(response.Writer)
+		c.response.Init(w, 0)
 	}
 	return c
 }
@@ -58,8 +60,8 @@ func newContext(x *exchange, w http.ResponseWriter, r *http.Request, deadline ti
 // Param returns a parameter of the route's pattern, decoded, or "". The name of
 // a trailing wildcard is "*".
 func (c *Context) Param(name string) string {
-	value := c.exchange.routing.URLParam(name)
-	if c.exchange.escapedParams {
+	value := c.state.chi.URLParam(name)
+	if c.state.match.Escaped {
 		if decoded, err := url.PathUnescape(value); err == nil {
 			return decoded
 		}
@@ -81,30 +83,30 @@ func (c *Context) Query(name string) string {
 func (c *Context) Request() *http.Request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.shownRequest == nil {
-		c.shownRequest = c.request.WithContext(c)
+	if c.ownRequest == nil {
+		c.ownRequest = c.request.WithContext(c)
 	}
-	return c.shownRequest
+	return c.ownRequest
 }
 
-// Response returns the writer, to set headers or to stream a reply.
+// Response returns the writer, to set headers or to stream a response.
 func (c *Context) Response() http.ResponseWriter { return c.response }
 
-// CorrelationID returns the ID that is on this request's reply, log lines and calls.
-func (c *Context) CorrelationID() string { return c.exchange.scope.ID }
+// CorrelationID returns the ID that is on this request's response, log lines and calls.
+func (c *Context) CorrelationID() string { return c.state.scope.ID }
 
 // Logger returns a logger whose lines carry the correlation ID.
 func (c *Context) Logger() *zap.Logger {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.logger == nil {
-		c.logger = c.exchange.app.log.For(c.CorrelationID())
+		c.logger = c.state.app.log.For(c.CorrelationID())
 	}
 	return c.logger
 }
 
 // GetService returns a registered service's client, as [App.GetService] does.
-func (c *Context) GetService(name string) *service.Client { return c.exchange.app.GetService(name) }
+func (c *Context) GetService(name string) *service.Client { return c.state.app.GetService(name) }
 
 // Caller returns who sent the request, if it was authenticated.
 func (c *Context) Caller() (middleware.Caller, bool) { return middleware.CallerFrom(c) }
@@ -119,36 +121,36 @@ func (c *Context) Deadline() (deadline time.Time, ok bool) {
 }
 
 // Done implements context.Context.
-func (c *Context) Done() <-chan struct{} { return c.awaken().Done() }
+func (c *Context) Done() <-chan struct{} { return c.initCancel().Done() }
 
 // Err implements context.Context.
 func (c *Context) Err() error {
-	if c.live.Load() == nil && !c.ended.Load() && c.request.Context().Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
+	if c.cancellable.Load() == nil && !c.ended.Load() && c.request.Context().Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
 		return nil
 	}
-	return c.awaken().Err()
+	return c.initCancel().Err()
 }
 
 // Value implements context.Context, and shows the values that middleware set.
 func (c *Context) Value(key any) any {
-	if live := c.live.Load(); live != nil {
+	if live := c.cancellable.Load(); live != nil {
 		return live.Value(key)
 	}
 	return c.request.Context().Value(key)
 }
 
-func (c *Context) awaken() *liveContext {
-	live := c.live.Load()
+func (c *Context) initCancel() *cancelContext {
+	live := c.cancellable.Load()
 	if live == nil {
-		live = new(liveContext)
+		live = new(cancelContext)
 		if c.deadline.IsZero() || c.ended.Load() {
 			live.Context, live.cancel = context.WithCancel(c.request.Context())
 		} else {
 			live.Context, live.cancel = context.WithDeadline(c.request.Context(), c.deadline)
 		}
-		if !c.live.CompareAndSwap(nil, live) {
+		if !c.cancellable.CompareAndSwap(nil, live) {
 			live.cancel()
-			live = c.live.Load()
+			live = c.cancellable.Load()
 		}
 	}
 	if c.ended.Load() {
@@ -159,7 +161,7 @@ func (c *Context) awaken() *liveContext {
 
 func (c *Context) cancel() {
 	c.ended.Store(true)
-	if live := c.live.Load(); live != nil {
+	if live := c.cancellable.Load(); live != nil {
 		live.cancel()
 	}
 }
@@ -167,12 +169,12 @@ func (c *Context) cancel() {
 // end runs when the handler has returned.
 func (c *Context) end() {
 	c.cancel()
-	if c.response != &c.exchange.response {
-		c.response.close()
+	if c.response != &c.state.response {
+		c.response.Close()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.returned = true
 	removeUploads(c.request)
-	removeUploads(c.shownRequest)
+	removeUploads(c.ownRequest)
 }

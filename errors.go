@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zero/zero/internal/errorreply"
-	"github.com/zero/zero/internal/panics"
+	"github.com/zero/zero/internal/requestbody"
+	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/service"
 )
 
@@ -66,6 +66,7 @@ type failure struct {
 // classify is the map from errors to statuses.
 func classify(request context.Context, err error) failure {
 	var own *Error
+	var body *requestbody.Error
 	var call *service.Error
 	var reply *service.StatusError
 	isCall, isReply := errors.As(err, &call), errors.As(err, &reply)
@@ -79,6 +80,8 @@ func classify(request context.Context, err error) failure {
 	switch {
 	case errors.As(err, &own):
 		return failure{status: own.status, message: own.message}
+	case errors.As(err, &body):
+		return failure{status: body.Status, message: body.Message}
 	case errors.Is(err, service.ErrBadPath):
 		return failure{status: http.StatusBadRequest}
 	case errors.Is(err, service.ErrEntityNotFound):
@@ -96,7 +99,7 @@ func classify(request context.Context, err error) failure {
 	case errors.Is(context.Cause(request), errShuttingDown):
 		return failure{status: http.StatusServiceUnavailable}
 	case errors.Is(request.Err(), context.Canceled) && followsFromLeaving(err),
-		errors.Is(err, errConnection) && brokeConnection(err): // a failed sendfile cancels nothing
+		errors.Is(err, response.ErrWrite) && brokeConnection(err): // a failed sendfile cancels nothing
 		return failure{status: statusClientClosed, message: "client closed request"}
 	}
 	return failure{status: http.StatusInternalServerError}
@@ -111,38 +114,9 @@ func blamesTheRequest(status int) bool {
 
 // followsFromLeaving keeps a real fault a 500 even if its client did not wait for it.
 func followsFromLeaving(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, errConnection) || errors.Is(err, http.ErrAbortHandler)
+	return errors.Is(err, context.Canceled) || errors.Is(err, response.ErrWrite) || errors.Is(err, http.ErrAbortHandler)
 }
 
 func brokeConnection(err error) bool {
 	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded)
-}
-
-// fail answers with err or, if the reply has begun, cuts the connection, so
-// that a part cannot pass for the whole.
-func (x *exchange) fail(w *response, before *errorreply.Planned, err error) {
-	if earlier := x.failure.Load(); earlier != nil && earlier.aborted {
-		return // this is that abort on its way out
-	}
-	if w != &x.response && errors.Is(err, http.ErrHandlerTimeout) && x.response.begun() {
-		return // http.TimeoutHandler has answered, and that reply is whole
-	}
-	aborted := errors.Is(err, http.ErrAbortHandler)
-	if p, ok := errors.AsType[*panics.Error](err); ok {
-		p.Log(x.app.log.For(x.scope.ID))
-	}
-	f := classify(x, err)
-	f.err = err
-	f.aborted = aborted || w.answer(func(w http.ResponseWriter) {
-		before.Restore(w.Header())
-		if f.retryAfter > 0 {
-			errorreply.SetRetryAfter(w, f.retryAfter)
-		}
-		errorreply.Write(w, f.status, f.message)
-	}) != nil
-	x.failure.Store(&f)
-	if f.aborted {
-		w.flushIfVisiblyCut(&x.request)
-		panic(http.ErrAbortHandler)
-	}
 }

@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/json"
+	"github.com/zero/zero/internal/response"
 )
 
-// keepAliveInterval is well within the minute after which proxies drop a quiet reply.
+// keepAliveInterval is well within the minute after which proxies drop a quiet response.
 const keepAliveInterval = 15 * time.Second
 
 // An Event is one server-sent event.
@@ -49,14 +50,14 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	defer keeper.Wait()
 	defer ctx.cancel()
 	keeper.Go(stream.keepAlive)
-	stopWatching := ctx.exchange.app.lifecycle.whenStreamsEnd(func() {
+	stopWatching := ctx.state.app.lifecycle.whenStreamsEnd(func() {
 		ctx.cancel()
-		ctx.exchange.response.hurry() // a client that has stopped reading must not hold up the drain
+		ctx.state.response.ShortenWriteTimeout(farewellTime) // a client that has stopped reading must not hold up the drain
 	})
 	defer stopWatching()
 
 	err := handler(ctx, stream)
-	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, errConnection)) {
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, response.ErrWrite)) {
 		return nil // that is how a stream ends
 	}
 	return err

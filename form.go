@@ -47,7 +47,7 @@ func (c *Context) bindMultipart(v any) error {
 }
 
 func (c *Context) decodeForm(v any, from *multipart.Form) error {
-	switch err := c.exchange.app.forms.Decode(from, v); {
+	switch err := c.state.app.forms.Decode(from, v); {
 	case errors.Is(err, form.ErrNoStruct):
 		return NewError(http.StatusUnsupportedMediaType, "this route takes application/json, not a form")
 	case err != nil:

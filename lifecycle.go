@@ -153,7 +153,7 @@ func (a *App) start(ctx context.Context) (*servers, error) {
 		}
 	}
 	a.services.WarnOfStrayKeys()
-	if err := panics.CatchAndLog(a.Logger, func() error { a.routes.handler(); return nil }); err != nil {
+	if err := panics.CatchAndLog(a.Logger, func() error { a.routes.chain(); return nil }); err != nil {
 		return nil, fmt.Errorf("setting up middleware: %w", err)
 	}
 	servers, err := a.listen()

@@ -38,7 +38,7 @@ func Public() RouteOption { return func(rt *route) { rt.public = true } }
 
 // Get adds a route for GET and HEAD.
 func (r *Router) Get(pattern string, handler Handler, opts ...RouteOption) {
-	r.handle(pattern, handler, opts, http.MethodGet, http.MethodHead)
+	r.handle(pattern, handler, opts, http.MethodGet)
 }
 
 // Post adds a route for POST.
@@ -78,24 +78,29 @@ func (r *Router) Mount(prefix string, handler http.Handler, opts ...RouteOption)
 	prefix = strings.TrimSuffix(r.join(prefix), "/")
 	rt := r.newRoute(prefix+"/*", func(ctx *Context) error {
 		handler.ServeHTTP(ctx.Response(), ctx.Request())
-		if ctx.response.begun() {
+		if ctx.response.Started() {
 			return nil
 		}
 		return ctx.Err() // a handler that gave up has no other way to say so
 	}, opts)
-	r.app.routes.mount(prefix, rt)
+	r.app.routes.table.Mount(prefix, rt)
 }
 
-func (r *Router) handle(pattern string, handler Handler, opts []RouteOption, methods ...string) {
+func (r *Router) handle(pattern string, handler Handler, opts []RouteOption, method string) {
 	if handler == nil {
 		panic("zero: the handler of " + pattern + " is nil")
 	}
 	rt := r.newRoute(r.join(pattern), handler, opts)
-	for _, method := range methods {
-		r.app.routes.add(method, rt.pattern, rt)
-		if pattern == "/" && r.prefix != "" { // a group's own path, with or without the slash
-			r.app.routes.add(method, r.prefix, rt)
+	patterns := []string{rt.pattern}
+	if pattern == "/" && r.prefix != "" { // a group's own path, with or without the slash
+		patterns = append(patterns, r.prefix)
+	}
+	routes := &r.app.routes
+	for _, pattern := range patterns {
+		if routes.probes[pattern] != nil || routes.isMetrics(pattern) {
+			panic("zero: " + pattern + " is served by zero itself")
 		}
+		routes.table.Add(method, pattern, rt)
 	}
 }
 
@@ -107,7 +112,8 @@ func (r *Router) newRoute(pattern string, handler Handler, opts []RouteOption) *
 	if rt.timeout < 0 || rt.maxBodySize < 0 {
 		panic("zero: route " + pattern + " has a negative limit")
 	}
-	rt.entry = wrap(rt.entry, r.middleware...)
+	rt.chain = wrap(rt.chain, r.middleware...)
+	r.app.routes.added = append(r.app.routes.added, rt)
 	return rt
 }
 
@@ -122,7 +128,7 @@ func (r *Router) join(pattern string) string {
 // the probes or /metrics. It runs before routing, after authentication, and in
 // the order given. Use panics once a route has been added.
 func (a *App) Use(middleware ...func(http.Handler) http.Handler) {
-	if len(a.routes.byPattern) > 0 {
+	if len(a.routes.added) > 0 {
 		panic("zero: Use must come before the first route")
 	}
 	checkMiddleware(middleware)

@@ -1,7 +1,6 @@
 package zero
 
 import (
-	"context"
 	"net/http"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -12,11 +11,13 @@ import (
 	"github.com/zero/zero/logger"
 )
 
-// startServerSpan leaves the name and the attributes to the end, when the route
-// is known, and so is whether the span is sampled.
-func startServerSpan(tracer trace.Tracer, r *http.Request) (context.Context, trace.Span) {
-	parent := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-	return tracer.Start(parent, "HTTP", trace.WithSpanKind(trace.SpanKindServer))
+// startSpan leaves the name and the attributes to the end, when the route is
+// known, and so is whether the span is sampled.
+func (s *requestState) startSpan() {
+	if tracer := s.app.tracer; tracer != nil {
+		parent := propagation.TraceContext{}.Extract(s.Context, propagation.HeaderCarrier(s.request.Header))
+		s.Context, s.span = tracer.Start(parent, "HTTP", trace.WithSpanKind(trace.SpanKindServer))
+	}
 }
 
 func endServerSpan(span trace.Span, line *logger.Access, pattern string, secure bool) {

@@ -37,7 +37,7 @@ func (r *Router) WebSocket(pattern string, handler func(ctx *Context, conn *webs
 }
 
 func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error) error {
-	a, w := ctx.exchange.app, &handshakeWriter{ResponseWriter: ctx.response}
+	a, w := ctx.state.app, &handshakeWriter{ResponseWriter: ctx.response}
 	allows := a.protection.allowsOrigin
 	conn, err := websocket.Accept(w, ctx.request, &websocket.AcceptOptions{InsecureSkipVerify: allows != nil && allows(ctx.request.Header.Get("Origin"))})
 	if err != nil { // whose text quotes the request's headers
@@ -46,7 +46,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 		}
 		return NewError(w.refusal, "this route needs a WebSocket handshake")
 	}
-	conn.SetReadLimit(cmp.Or(ctx.exchange.route.Load().maxBodySize, -1))
+	conn.SetReadLimit(cmp.Or(ctx.state.match.via.maxBodySize, -1))
 	hangUp := func(code websocket.StatusCode, reason string) {
 		defer time.AfterFunc(farewellTime, func() { _ = w.socket.Close() }).Stop()
 		_ = conn.Close(code, reason) // the peer may have gone first
@@ -65,7 +65,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 	switch {
 	case isOwn:
 		const maxReason = 123
-		ctx.exchange.failure.Store(&failure{err: err, status: http.StatusSwitchingProtocols}) // for the request's line
+		ctx.state.failure.Store(&failure{err: err, status: http.StatusSwitchingProtocols}) // for the request's line
 		hangUp(websocket.StatusPolicyViolation, strings.ToValidUTF8(own.message[:min(len(own.message), maxReason)], ""))
 	case err == nil || w.socket.explains(err):
 		hangUp(websocket.StatusNormalClosure, "")

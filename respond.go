@@ -11,10 +11,11 @@ import (
 
 	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/json"
+	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/static"
 )
 
-// Status sets the status of the reply that follows, or of an empty one if none
+// Status sets the status of the response that follows, or of an empty one if none
 // does. The default is 200.
 func (c *Context) Status(code int) *Context {
 	c.mu.Lock()
@@ -23,7 +24,7 @@ func (c *Context) Status(code int) *Context {
 	return c
 }
 
-// JSON answers {"data":v}. Like every reply, it fails if another came before
+// JSON answers {"data":v}. Like every response, it fails if another came before
 // it or the handler has returned.
 func (c *Context) JSON(v any) error { return c.sendJSON(`{"data":`, v, "}") }
 
@@ -35,7 +36,7 @@ func (c *Context) sendJSON(before string, v any, after string) error {
 	defer body.Release()
 	encoded, err := json.Append(append(body.Bytes, before...), v)
 	if err != nil {
-		return c.noteFailed(fmt.Errorf("encoding the reply as JSON: %w", err))
+		return c.noteFailed(fmt.Errorf("encoding the response as JSON: %w", err))
 	}
 	body.Bytes = append(encoded, after...) //nolint:gocritic // encoded is body.Bytes, grown
 	return c.Bytes("application/json", body.Bytes)
@@ -45,7 +46,7 @@ func (c *Context) sendJSON(before string, v any, after string) error {
 func (c *Context) XML(v any) error {
 	body, err := xml.Marshal(v)
 	if err != nil {
-		return c.noteFailed(fmt.Errorf("encoding the reply as XML: %w", err))
+		return c.noteFailed(fmt.Errorf("encoding the response as XML: %w", err))
 	}
 	return c.Bytes("application/xml; charset=utf-8", append([]byte(xml.Header), body...))
 }
@@ -55,7 +56,7 @@ func (c *Context) Text(text string) error { return c.Bytes("text/plain; charset=
 
 // Bytes answers with body. A Content-Type header that is already set wins over contentType.
 func (c *Context) Bytes(contentType string, body []byte) error {
-	return c.reply(http.StatusOK, func(w http.ResponseWriter, status int) (err error) {
+	return c.respond(http.StatusOK, func(w http.ResponseWriter, status int) (err error) {
 		if status == http.StatusNoContent || status == http.StatusNotModified {
 			w.WriteHeader(status)
 			return nil
@@ -65,7 +66,7 @@ func (c *Context) Bytes(contentType string, body []byte) error {
 			c.contentType[0] = contentType
 			header["Content-Type"] = c.contentType[:]
 		}
-		if len(body) > bufferedBytes {
+		if len(body) > response.BufferSize {
 			header["Content-Length"] = []string{strconv.Itoa(len(body))}
 		}
 		w.WriteHeader(status)
@@ -76,17 +77,17 @@ func (c *Context) Bytes(contentType string, body []byte) error {
 
 // Redirect sends the client to url, with 302 unless [Context.Status] has set another.
 func (c *Context) Redirect(url string) error {
-	return c.reply(http.StatusFound, func(w http.ResponseWriter, status int) error {
+	return c.respond(http.StatusFound, func(w http.ResponseWriter, status int) error {
 		http.Redirect(w, c.request, url, status)
 		return nil
 	})
 }
 
 // File answers with a file of fsys, honouring ranges and conditions. The name
-// may come straight from the request: one that is missing, climbs out of fsys
+// may come straight from the request: one that is missing, leaves fsys
 // or has a part that starts with a dot is a 404.
 func (c *Context) File(fsys fs.FS, name string) error {
-	return c.reply(http.StatusOK, func(w http.ResponseWriter, _ int) error {
+	return c.respond(http.StatusOK, func(w http.ResponseWriter, _ int) error {
 		return notFoundIfMissing(static.ServeFile(w, c.request, fsys, name))
 	})
 }
@@ -98,19 +99,19 @@ func notFoundIfMissing(err error) error {
 	return err
 }
 
-// reply runs write as the request's one reply.
-func (c *Context) reply(defaultStatus int, write func(w http.ResponseWriter, status int) error) error {
+// respond runs write as the request's one response.
+func (c *Context) respond(defaultStatus int, write func(w http.ResponseWriter, status int) error) error {
 	c.mu.Lock()
 	status, returned := cmp.Or(c.status, defaultStatus), c.returned
 	c.mu.Unlock()
 	if returned {
-		return errLateReply
+		return response.ErrClosed
 	}
 	if status < 200 || status > 599 {
-		return c.noteFailed(fmt.Errorf("zero: %d is not a status that a reply can have", status))
+		return c.noteFailed(fmt.Errorf("zero: %d is not a status that a response can have", status))
 	}
 	var err error
-	if refusal := c.response.answer(func(w http.ResponseWriter) { err = write(w, status) }); refusal != nil {
+	if refusal := c.response.Respond(func(w http.ResponseWriter) { err = write(w, status) }); refusal != nil {
 		return refusal
 	}
 	if err != nil {
@@ -119,26 +120,26 @@ func (c *Context) reply(defaultStatus int, write func(w http.ResponseWriter, sta
 	return nil
 }
 
-// noteFailed keeps a failed reply from becoming an empty 200 if its error is dropped.
+// noteFailed keeps a failed response from becoming an empty 200 if its error is dropped.
 func (c *Context) noteFailed(err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.replyErr = err
+	c.responseErr = err
 	return err
 }
 
-// completeReply answers for a handler that returned nil, if it has not.
-func (c *Context) completeReply() error {
+// completeResponse answers for a handler that returned nil, if it has not.
+func (c *Context) completeResponse() error {
 	c.mu.Lock()
-	status, err := c.status, c.replyErr
+	status, err := c.status, c.responseErr
 	c.mu.Unlock()
-	if status == 0 && err == nil || c.response.begun() {
+	if status == 0 && err == nil || c.response.Started() {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return c.reply(status, func(w http.ResponseWriter, status int) error {
+	return c.respond(status, func(w http.ResponseWriter, status int) error {
 		w.WriteHeader(status)
 		return nil
 	})
