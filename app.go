@@ -139,7 +139,7 @@ func (a *App) build() (err error) {
 	}
 
 	r := setting.NewReader(a.Config.Get)
-	a.settings = readSettings(r)
+	a.settings = readSettings(r, a.options.listener == nil)
 	a.protection = newProtection(r, a.Logger, a.options.store)
 	if err := errors.Join(r.Err(), a.Config.Require(a.settings.requiredKeys...)); err != nil {
 		return err
@@ -226,6 +226,7 @@ func (a *App) AddHTTPService(name, baseURL string, opts ...service.Option) error
 	if err != nil {
 		return err
 	}
+	a.health.WatchBreaker(name, func() bool { return client.BreakerState() == "open" })
 	if probe, critical := client.HealthCheck(); probe != nil {
 		return a.health.AddService(name, probe, critical)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/query"
 	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/middleware"
 	"github.com/zero/zero/service"
@@ -33,7 +34,6 @@ type Context struct {
 
 	mu          sync.Mutex
 	ownRequest  *http.Request
-	query       url.Values
 	logger      *zap.Logger
 	status      int
 	bound       bool
@@ -69,14 +69,15 @@ func (c *Context) Param(name string) string {
 	return value
 }
 
-// Query returns the first value of a query parameter, or "".
+// Query returns the first value of a query parameter, or "". It reads the query
+// as a browser does, so a semicolon or a stray percent sign is part of a value.
 func (c *Context) Query(name string) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.query == nil {
-		c.query = c.request.URL.Query()
+	for key, value := range query.Pairs(c.request.URL.RawQuery) {
+		if key == name {
+			return value
+		}
 	}
-	return c.query.Get(name)
+	return ""
 }
 
 // Request returns the request, whose context is c.

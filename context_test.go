@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	stock "github.com/go-chi/chi/v5/middleware"
 
 	"github.com/zero/zero"
 )
@@ -216,4 +217,48 @@ func TestAPIDocsAreServedIfTheStaticFolderHasThem(t *testing.T) {
 	}
 	app.ask("GET /.well-known/swagger/swagger-ui-bundle.js").has(200, "SwaggerUIBundle")
 	serve(t, env{"STATIC_DIR": folderOf(t)}, nil).ask("GET /.well-known/swagger").has(404)
+}
+
+func TestStatusAppliesToAResponseWrittenByHand(t *testing.T) {
+	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+		long := strings.Repeat("x", 5000)
+		files := folderOf(t, "long.txt", long)
+		app := serve(nil, func(app *zero.App) {
+			for prefix, group := range map[string]*zero.Router{"/plain": app.Group("/plain"), "/wrapped": app.Group("/wrapped", stock.Compress(5))} {
+				group.Get("/write", func(ctx *zero.Context) error { _, err := fmt.Fprint(ctx.Status(201).Response(), prefix); return err })
+				group.Get("/flush", func(ctx *zero.Context) error { return http.NewResponseController(ctx.Status(202).Response()).Flush() })
+				group.Get("/own", func(ctx *zero.Context) error { ctx.Status(201).Response().WriteHeader(203); return nil })
+				group.Get("/impossible", func(ctx *zero.Context) error { _, err := fmt.Fprint(ctx.Status(42).Response(), "text"); return err })
+				group.Get("/copy", func(ctx *zero.Context) error {
+					file, err := os.Open(files + "/long.txt")
+					if err == nil {
+						defer file.Close()
+						_, err = io.CopyN(ctx.Status(201).Response(), file, int64(len(long)))
+					}
+					return err
+				})
+			}
+		})
+		for _, prefix := range []string{"/plain", "/wrapped"} {
+			app.ask("GET "+prefix+"/write").is(201, prefix)
+			app.ask("GET "+prefix+"/flush").is(202, "")
+			app.ask("GET "+prefix+"/own").is(203, "")
+			app.ask("GET "+prefix+"/copy").is(201, long)
+			app.ask("GET " + prefix + "/impossible").has(500)
+			app.logged(" 201 ", "GET "+prefix+"/write")
+		}
+	})
+}
+
+func TestQueryReadsAsABrowserDoes(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) {
+		app.Get("/", func(ctx *zero.Context) error { return ctx.Text(ctx.Query("q") + "|" + ctx.Query("a;b")) })
+	})
+	for query, want := range map[string]string{
+		"q=red;blue": "red;blue|", "a;b=1&q=2": "2|1", "q=100%": "100%|", "q=%zz%41+b": "%zzA b|", "%71=a=b&q=c": "a=b|",
+		strings.Repeat("x&", 10_001) + "q=last": "last|",
+	} {
+		app.ask("GET /?"+query).is(200, want)
+	}
 }

@@ -323,3 +323,8 @@ func TestAFailedCheckOrCriticalServiceMakesTheAppUnready(t *testing.T) {
 		app.ask("GET /.well-known/startup").has(200)
 	}
 }
+
+func TestMetricsMayTakeThePortThatAListenerReplaces(t *testing.T) {
+	t.Parallel()
+	zerotest.NewApp(t, env{"METRICS_PORT": "8080"}, zero.WithListener(listen(t))) // which fails the test on an error
+}

@@ -261,7 +261,7 @@ func (s *requestState) fail(w *response.Writer, _ *http.Request, before *errorre
 	}
 	f := classify(s, err)
 	f.err = err
-	f.aborted = errors.Is(err, http.ErrAbortHandler) || w.Respond(func(w http.ResponseWriter) {
+	f.aborted = errors.Is(err, http.ErrAbortHandler) || w.Respond(f.status, func(w http.ResponseWriter) {
 		before.Restore(w.Header())
 		if f.retryAfter > 0 {
 			errorreply.SetRetryAfter(w, f.retryAfter)

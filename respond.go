@@ -15,14 +15,23 @@ import (
 	"github.com/zero/zero/static"
 )
 
-// Status sets the status of the response that follows, or of an empty one if none
-// does. The default is 200.
+// Status sets the status of the response that follows, even one written to
+// [Context.Response], or of an empty one if none does. The default is 200.
 func (c *Context) Status(code int) *Context {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.status = code
+	returned := c.returned
+	c.mu.Unlock()
+	if !validStatus(code) {
+		code = http.StatusInternalServerError
+	}
+	if !returned {
+		c.response.SetImpliedStatus(code)
+	}
 	return c
 }
+
+func validStatus(code int) bool { return 200 <= code && code <= 599 }
 
 // JSON answers {"data":v}. Like every response, it fails if another came before
 // it or the handler has returned.
@@ -107,11 +116,11 @@ func (c *Context) respond(defaultStatus int, write func(w http.ResponseWriter, s
 	if returned {
 		return response.ErrClosed
 	}
-	if status < 200 || status > 599 {
+	if !validStatus(status) {
 		return c.noteFailed(fmt.Errorf("zero: %d is not a status that a response can have", status))
 	}
 	var err error
-	if refusal := c.response.Respond(func(w http.ResponseWriter) { err = write(w, status) }); refusal != nil {
+	if refusal := c.response.Respond(defaultStatus, func(w http.ResponseWriter) { err = write(w, status) }); refusal != nil {
 		return refusal
 	}
 	if err != nil {

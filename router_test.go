@@ -329,3 +329,23 @@ func TestAGroupsCORSAnswersItsPreflights(t *testing.T) {
 	app.ask("OPTIONS /open/item", preflight...).with("Access-Control-Allow-Origin", "https://app.test")
 	app.ask("OPTIONS /closed", preflight...).has(405).with("Allow", "PUT").with("Access-Control-Allow-Origin", "")
 }
+
+func TestAParametersPatternMatchesOneWholeSegment(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) {
+		app.Get("/sort/{by:asc|desc}", func(ctx *zero.Context) error { return ctx.Text(ctx.Param("by") + " " + ctx.Request().Pattern) })
+		app.Get("/anchored/{by:^asc|desc$}", echoesParam("by"))
+		app.Get(`/price/{amount:[0-9]{1,3}\$}`, echoesParam("amount"))
+		app.Get("/files/{name:.+}.json", echoesParam("name"))
+		app.Mount("/{lang:en|de}", http.NotFoundHandler())
+	})
+	app.ask("GET /sort/asc").is(200, "asc /sort/{by:asc|desc}")
+	app.ask("GET /anchored/desc").is(200, "desc")
+	app.ask("GET /price/12$").is(200, "12$")
+	app.ask("GET /files/a%2Fb.json").is(200, "a/b")
+	app.ask("GET /de/x").has(404, "page not found")
+	for _, target := range []string{"/sort/ascii", "/sort/undesc", "/anchored/ascii", "/price/12$x", "/files/a/b.json", "/english/x"} {
+		app.ask("GET "+target).is(404, `{"error":"not found"}`)
+	}
+	app.counted(`app_http_response_count{method="GET",path="/sort/{by:asc|desc}",status="200"} 1`)
+}

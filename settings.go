@@ -9,7 +9,10 @@ import (
 
 const (
 	defaultRequestTimeout = 30 * time.Second
-	noPort                = -1
+	// defaultIdleTimeout outlasts the 60 s of AWS's load balancer and the 90 s of
+	// Go's clients. If the server closed first, a request could meet the close.
+	defaultIdleTimeout = 120 * time.Second
+	noPort             = -1
 )
 
 // settings are the server's own. Those of its protections are in protection.go.
@@ -29,7 +32,7 @@ type settings struct {
 	drainTimeout, shutdownDelay time.Duration
 }
 
-func readSettings(r *setting.Reader) settings {
+func readSettings(r *setting.Reader, opensHTTPPort bool) settings {
 	s := settings{
 		name:           r.String("APP_NAME", "zero"),
 		version:        r.String("APP_VERSION", "dev"),
@@ -40,12 +43,12 @@ func readSettings(r *setting.Reader) settings {
 		requiredKeys:   r.List("REQUIRED_CONFIG_KEYS"),
 		requestTimeout: r.Millis("ZERO_REQUEST_TIMEOUT_MS", defaultRequestTimeout, 0),
 		maxBodySize:    int64(r.Int("ZERO_HTTP_MAX_BODY_SIZE", 8<<20, 0, setting.Unbounded)),
-		keepAlive:      r.Millis("ZERO_KEEPALIVE_TIMEOUT_MS", time.Minute, time.Millisecond),
+		keepAlive:      r.Millis("ZERO_KEEPALIVE_TIMEOUT_MS", defaultIdleTimeout, time.Millisecond),
 		shutdownDelay:  r.Millis("SHUTDOWN_DELAY_MS", 0, 0),
 	}
 	s.writeTimeout = cmp.Or(s.requestTimeout, defaultRequestTimeout)
 	s.drainTimeout = r.Millis("SHUTDOWN_DRAIN_TIMEOUT_MS", s.writeTimeout, 0)
-	if s.metricsPort == s.port && s.port != 0 {
+	if opensHTTPPort && s.metricsPort == s.port && s.port != 0 {
 		r.Fail("METRICS_PORT", "is the same as HTTP_PORT; leave it unset to serve /metrics there")
 	}
 	return s

@@ -51,7 +51,14 @@ type Monitor struct {
 
 	mu         sync.Mutex
 	components []*component
+	breakers   []breaker
 	draining   bool
+}
+
+// A breaker is cheap enough to ask about at each request.
+type breaker struct {
+	name string
+	open func() bool
 }
 
 // New returns a Monitor that reports under name and version, and logs each
@@ -65,6 +72,21 @@ func New(name, version string, log *zap.Logger) *Monitor {
 // panics or overruns, the app is DOWN. A name that is taken is an error.
 func (m *Monitor) AddCheck(name string, check func(context.Context) error) error {
 	return m.add(&component{name: name, check: check, critical: true})
+}
+
+// AddOptionalCheck is [Monitor.AddCheck] for something that the app can work
+// without: while check fails, the app is DEGRADED.
+func (m *Monitor) AddOptionalCheck(name string, check func(context.Context) error) error {
+	return m.add(&component{name: name, check: check})
+}
+
+// WatchBreaker shows a service, and the app, as DEGRADED while open reports
+// true. That never fails readiness: taking every replica out of service would
+// not close the breaker.
+func (m *Monitor) WatchBreaker(name string, open func() bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.breakers = append(m.breakers, breaker{name, open})
 }
 
 // AddService adds a service that the app calls. While probe fails, the app is
@@ -97,7 +119,8 @@ func (m *Monitor) add(c *component) error {
 // A request with the header X-Zero-Probe: 1 leaves services out, so that apps
 // that probe each other in a chain or a cycle each report only themselves.
 func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
-	runs, draining := m.begin(r.Header.Get(header.Probe) != "1")
+	withServices := r.Header.Get(header.Probe) != "1"
+	runs, draining := m.begin(withServices)
 	overall, components := up, make(map[string]status, len(runs))
 	if draining {
 		overall = down
@@ -113,7 +136,29 @@ func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
 			overall = degraded
 		}
 	}
+	if withServices && !draining {
+		for _, name := range m.openBreakers() {
+			if components[name] != down {
+				components[name] = degraded
+			}
+			if overall == up {
+				overall = degraded
+			}
+		}
+	}
 	m.write(w, overall, components)
+}
+
+func (m *Monitor) openBreakers() (names []string) {
+	m.mu.Lock()
+	breakers := m.breakers
+	m.mu.Unlock()
+	for _, b := range breakers {
+		if b.open() {
+			names = append(names, b.name)
+		}
+	}
+	return names
 }
 
 // begin returns the current run of each component that is to be asked.

@@ -43,6 +43,7 @@ type Writer struct {
 
 	mu       sync.Mutex
 	status   int // 0 until the response starts
+	implied  int // the status if a write starts it, or 0 for 200
 	written  int64
 	closed   bool
 	hijacked bool
@@ -53,15 +54,26 @@ func (w *Writer) Init(next http.ResponseWriter, writeTimeout time.Duration) {
 	w.next, w.writeTimeout = next, writeTimeout
 }
 
-// Respond runs write as the one response, or returns why it cannot.
-func (w *Writer) Respond(write func(http.ResponseWriter)) error {
+// SetImpliedStatus gives the status of a response that starts without WriteHeader.
+func (w *Writer) SetImpliedStatus(status int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	err := w.checkUnstarted()
-	if err == nil {
-		write(locked{w})
+	w.implied = status
+}
+
+// Respond runs write as the one response, or returns why it cannot. Status is
+// implied while write runs.
+func (w *Writer) Respond(status int, write func(http.ResponseWriter)) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.checkUnstarted(); err != nil {
+		return err
 	}
-	return err
+	outer := w.implied
+	defer func() { w.implied = outer }()
+	w.implied = status
+	write(locked{w})
+	return nil
 }
 
 // Started reports whether the status has been written.
@@ -160,7 +172,7 @@ func (w *Writer) FlushError() error {
 
 func (w *Writer) flush() error {
 	if w.status == 0 { // middleware such as chi's Compress would set its headers too late
-		locked{w}.WriteHeader(http.StatusOK)
+		locked{w}.WriteHeader(cmp.Or(w.implied, http.StatusOK))
 	}
 	return w.withDeadline(http.NewResponseController(w.next).Flush)
 }
@@ -218,9 +230,17 @@ func (l locked) WriteHeader(status int) {
 	}
 }
 
+// start leaves a 200 to the next writer, which may want to see the first bytes.
+func (l locked) start() {
+	if l.w.status == 0 && l.w.implied != 0 && l.w.implied != http.StatusOK {
+		l.WriteHeader(l.w.implied)
+	}
+	l.w.status = cmp.Or(l.w.status, http.StatusOK)
+}
+
 func (l locked) Write(p []byte) (written int, err error) {
 	w := l.w
-	w.status = cmp.Or(w.status, http.StatusOK)
+	l.start()
 	w.written += int64(len(p))
 	if w.written <= BufferSize {
 		return w.next.Write(p)
@@ -240,7 +260,7 @@ func (l locked) Write(p []byte) (written int, err error) {
 // ReadFrom lets net/http send a file without copying it.
 func (l locked) ReadFrom(source io.Reader) (copied int64, err error) {
 	w := l.w
-	w.status = cmp.Or(w.status, http.StatusOK)
+	l.start()
 	whole, ok := source.(*io.LimitedReader)
 	if !ok {
 		whole = &io.LimitedReader{R: source, N: math.MaxInt64}

@@ -42,15 +42,18 @@ func NewTable[R any]() *Table[R] {
 // Tree is for chi.Context.Routes, which some middleware searches.
 func (t *Table[R]) Tree() chi.Routes { return t.tree }
 
-// Add adds a route. One for GET takes HEAD too. Add panics if the pattern is bad or taken.
-func (t *Table[R]) Add(method, pattern string, route *R) {
+// Add adds a route. One for GET also takes HEAD, unless that gets a route of
+// its own. Add panics if the pattern is bad or taken.
+func (t *Table[R]) Add(method, text string, route *R) {
+	p := parsePattern(text)
+	t.claim(method, p)
 	methods := []string{method}
-	if method == http.MethodGet {
+	if method == http.MethodGet && !slices.Contains(t.shapes[p.shape], http.MethodHead) {
 		methods = append(methods, http.MethodHead)
 	}
 	for _, method := range methods {
-		t.claim(method, &entry[R]{route: route, pattern: pattern})
-		t.tree.Method(method, pattern, http.NotFoundHandler())
+		t.tree.Method(method, p.anchored, http.NotFoundHandler())
+		t.entries[key{method, p.anchored}] = &entry[R]{route: route, pattern: text}
 		t.noteMethod(method)
 	}
 }
@@ -66,47 +69,25 @@ func (t *Table[R]) noteMethod(method string) {
 
 // Mount adds a route for prefix and all below it. It panics as Add does.
 func (t *Table[R]) Mount(prefix string, route *R) {
-	for _, pattern := range []string{prefix, prefix + "/", prefix + "/*"} {
-		if prefix != "" || pattern == "/*" { // at the root, chi adds only the last
-			t.claim(AnyMethod, &entry[R]{route: route, pattern: pattern, mounted: true})
+	for _, text := range []string{prefix, prefix + "/", prefix + "/*"} {
+		if prefix != "" || text == "/*" { // at the root, chi adds only the last
+			p := parsePattern(text)
+			t.claim(AnyMethod, p)
+			t.entries[key{AnyMethod, p.anchored}] = &entry[R]{route: route, pattern: text, mounted: true}
 		}
 	}
-	t.tree.Mount(cmp.Or(prefix, "/"), http.NotFoundHandler())
+	t.tree.Mount(cmp.Or(parsePattern(prefix).anchored, "/"), http.NotFoundHandler())
 	for _, method := range usualMethods {
 		t.noteMethod(method)
 	}
 }
 
-func (t *Table[R]) claim(method string, e *entry[R]) {
-	shape := shapeOf(e.pattern)
-	taken := t.shapes[shape]
+func (t *Table[R]) claim(method string, p pattern) {
+	taken := t.shapes[p.shape]
 	if slices.Contains(taken, method) || slices.Contains(taken, AnyMethod) || method == AnyMethod && len(taken) > 0 {
-		panic("zero: " + method + " " + e.pattern + " is already a route")
+		panic("zero: " + method + " " + p.text + " is already a route")
 	}
-	t.shapes[shape], t.entries[key{method, e.pattern}] = append(taken, method), e
-}
-
-// shapeOf turns /users/{id:[0-9]{4}} into /users/{:[0-9]{4}}.
-func shapeOf(pattern string) string {
-	pattern = strings.NewReplacer(":^", ":", "$}", "}").Replace(pattern) // chi adds these anchors itself
-	depth, inName := 0, false
-	return strings.Map(func(r rune) rune {
-		switch r {
-		case '{':
-			depth++
-			inName = depth == 1
-		case '}':
-			depth--
-			inName = false
-		case ':':
-			inName = false
-		default:
-			if inName {
-				return -1
-			}
-		}
-		return r
-	}, pattern)
+	t.shapes[p.shape] = append(taken, method)
 }
 
 // A Match is the result of a search. Its Route is nil if there is none.
@@ -131,7 +112,7 @@ func (t *Table[R]) Find(target Target) Match[R] {
 	if found == nil {
 		found = t.entries[key{AnyMethod, pattern}]
 	}
-	if found == nil {
+	if found == nil || spansSegments(search.URLParams) {
 		return Match[R]{Target: target}
 	}
 	match := Match[R]{Target: target, Route: found.route, entry: found}
@@ -140,6 +121,16 @@ func (t *Table[R]) Find(target Target) Match[R] {
 		match.params = chi.RouteParams{Keys: both[:n:n], Values: both[n:]}
 	}
 	return match
+}
+
+// spansSegments finds what chi allows in /{name:.+}.json: a slash in a parameter.
+func spansSegments(params chi.RouteParams) bool {
+	for i, name := range params.Keys {
+		if name != "*" && strings.Contains(params.Values[i], "/") {
+			return true
+		}
+	}
+	return false
 }
 
 // Allowed lists the methods that path has a route for.
