@@ -1,9 +1,9 @@
 // Package static serves files, and Swagger UI for an openapi.json among them.
 //
-// Only regular files are served. A name that climbs out of the folder, by ".."
-// or by a symbolic link, is treated as missing; so is a name with a part that
-// starts with a dot, and a Go source file. A folder stands for its index.html,
-// and is never listed.
+// Only regular files are served. A name that leads out of the directory, by ".."
+// or by a symbolic link, is treated as missing. So is a Go source file, and a
+// name with a segment that starts with a dot, other than a leading .well-known.
+// A directory stands for its index.html, and is never listed.
 package static
 
 import (
@@ -11,62 +11,128 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/zero/zero/internal/apidocs"
+	"github.com/zero/zero/internal/content"
 )
 
-// A Dir serves the files in a folder, to GET and HEAD.
+// A Dir serves the files in a directory, to GET and HEAD. It is safe for
+// concurrent use.
 //
-// While the folder holds an openapi.json, that is also served at
+// Small files are kept in memory, and compared with the disk at each request. A
+// file that gets over 1,000 requests a second may be up to 250 ms out of date.
+//
+// While the directory holds an openapi.json, that is also served at
 // /.well-known/openapi.json, with Swagger UI at /.well-known/swagger.
 type Dir struct {
-	root *os.Root
+	path  string // not an open directory, since a deploy may put another in its place
+	files cache[string, *cachedFile]
 }
 
-// Open returns a Dir for the folder dir. The caller closes it. If dir does not
-// exist, the error matches [fs.ErrNotExist].
+// Open returns a Dir for the directory dir. The caller closes it. If dir does
+// not exist, the error matches [fs.ErrNotExist].
 func Open(dir string) (*Dir, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, fmt.Errorf("static: %w", err)
 	}
-	return &Dir{root: root}, nil
+	defer root.Close()
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, fmt.Errorf("static: %w", err)
+	}
+	return &Dir{path: dir, files: cache[string, *cachedFile]{capacity: fileCacheBytes}}, nil
 }
 
-// Close releases the folder. Replies that have begun are not cut short.
-func (d *Dir) Close() error { return d.root.Close() }
+// Close frees the files kept in memory. Responses that have begun are not cut short.
+func (d *Dir) Close() error {
+	d.files.clear()
+	return nil
+}
+
+// Has reports whether the file name, such as "index.html", can be served now.
+func (d *Dir) Has(name string) bool {
+	f, err := find(d.open, name)
+	if err != nil {
+		return false
+	}
+	f.Close()
+	return true
+}
 
 // Serve answers with the file that the request's path names. Its errors are
 // those of [ServeFile].
 func (d *Dir) Serve(w http.ResponseWriter, r *http.Request) error {
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+	if !isGetOrHead(r) {
 		return fs.ErrNotExist
 	}
 	name := r.URL.Path
-	if name == openAPIPath {
-		name = openAPIFile
-	} else if page, ok := strings.CutPrefix(name, swaggerPath); ok {
-		return d.serveSwagger(w, r, page)
+	if apidocs.IsPath(name) && d.Has(apidocs.SpecFile) {
+		if name != apidocs.SpecPath {
+			return apidocs.ServeUI(w, r)
+		}
+		name = apidocs.SpecFile
+	}
+	return d.serve(w, r, name)
+}
+
+// ServeFallback answers with the file name, whatever the request's path, as a
+// single-page app needs. Only a GET or HEAD that accepts text/html gets it, and
+// none below /.well-known. Its errors are those of [ServeFile].
+func (d *Dir) ServeFallback(w http.ResponseWriter, r *http.Request, name string) error {
+	if !isGetOrHead(r) || strings.HasPrefix(r.URL.Path, "/"+wellKnown) {
+		return fs.ErrNotExist
+	}
+	w.Header().Add("Vary", "Accept")
+	if !content.Accepts(r, "Accept", "text/html") {
+		return fs.ErrNotExist
+	}
+	return d.serve(w, r, name)
+}
+
+func isGetOrHead(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead
+}
+
+func (d *Dir) serve(w http.ResponseWriter, r *http.Request, name string) error {
+	cached, isCached := d.files.get(name)
+	if isCached && (cached.load.isHeavy() || cached.isCurrent()) {
+		return cached.Serve(w, r)
 	}
 	f, err := find(d.open, name)
+	if isCached && (err != nil || f.name != cached.name || f.info.Size() > maxCachedFileBytes) {
+		d.files.remove(name)
+	}
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if f.isIndex && name != "" && !strings.HasSuffix(name, "/") {
-		// Without the slash, the page's relative links would miss its folder.
-		redirect(w, r, "./"+path.Base(name)+"/")
+	// Without the slash, the page's relative links would miss its directory.
+	if f.isIndex && name == r.URL.Path && name != "" && !strings.HasSuffix(name, "/") {
+		content.Redirect(w, r, "./"+path.Base(name)+"/")
 		return nil
 	}
-	return f.send(w, r)
+	if f.info.Size() > maxCachedFileBytes {
+		return f.serve(w, r)
+	}
+	if cached, err = d.keep(name, f, cached); err != nil {
+		return err
+	}
+	return cached.Serve(w, r)
 }
 
 func (d *Dir) open(name string) (fs.File, error) {
+	root, err := os.OpenRoot(d.path)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
 	// Without O_NONBLOCK, opening a FIFO waits for a writer.
-	f, err := d.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
 		return f, nil
 	}
@@ -74,11 +140,4 @@ func (d *Dir) open(name string) (fs.File, error) {
 		return nil, fs.ErrNotExist // os.Root has no sentinel for a name that escapes
 	}
 	return nil, err
-}
-
-// redirect keeps its target relative, so that it holds behind a proxy that
-// adds a prefix and can never name another host.
-func redirect(w http.ResponseWriter, r *http.Request, target string) {
-	w.Header().Set("Location", (&url.URL{Path: target, RawQuery: r.URL.RawQuery}).String())
-	w.WriteHeader(http.StatusFound)
 }

@@ -11,18 +11,23 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/zero/zero/internal/content"
 )
 
 // maxLinks is how many symbolic links one name may pass through.
 const maxLinks = 8
 
+// wellKnown is the one directory with a leading dot that is meant for clients (RFC 8615).
+const wellKnown = ".well-known/"
+
 // ServeFile answers with the file name of fsys, by the rules of this package.
 // The name may come straight from a request. If it is missing or refused,
 // ServeFile writes nothing and returns an error that matches [fs.ErrNotExist].
-// It also returns an error if the reply was cut short.
+// It also returns an error if the response was cut short.
 //
 // The files of fsys must implement [io.Seeker]. Links are checked before the
-// file is opened, so for a folder in which others can make links meanwhile,
+// file is opened, so for a directory in which others can make links meanwhile,
 // pass [os.Root.FS] rather than [os.DirFS].
 func ServeFile(w http.ResponseWriter, r *http.Request, fsys fs.FS, name string) error {
 	f, err := find(func(name string) (fs.File, error) { return openInside(fsys, name) }, name)
@@ -30,7 +35,7 @@ func ServeFile(w http.ResponseWriter, r *http.Request, fsys fs.FS, name string) 
 		return err
 	}
 	defer f.Close()
-	return f.send(w, r)
+	return f.serve(w, r)
 }
 
 // A file is open and fit to serve.
@@ -38,19 +43,30 @@ type file struct {
 	io.ReadSeekCloser
 	name    string // as asked for, which a link's target may not be
 	info    fs.FileInfo
-	isIndex bool // it stands for its folder
+	isIndex bool // it stands for its directory
+}
+
+func (f file) serve(w http.ResponseWriter, r *http.Request) error {
+	v := versionOf(f.info)
+	etag, err := v.etag(f)
+	if err != nil {
+		return fmt.Errorf("static: reading %s: %w", f.name, err)
+	}
+	validators := v.dates()
+	validators.ETag = etag
+	return content.Serve(w, r, f.name, validators, f.ReadSeekCloser)
 }
 
 type opener func(name string) (fs.File, error)
 
 // find opens the file that name stands for.
 func find(open opener, name string) (file, error) {
-	name, wantsFolder := strings.CutSuffix(strings.TrimPrefix(name, "/"), "/")
-	if name != "" && !servable(name) || name == "" && wantsFolder {
+	name, wantsDirectory := strings.CutSuffix(strings.TrimPrefix(name, "/"), "/")
+	if name != "" && !servable(name) || name == "" && wantsDirectory {
 		return file{}, fs.ErrNotExist
 	}
-	if name != "" && !wantsFolder {
-		if f, err := openRegular(open, name); !errors.Is(err, errFolder) {
+	if name != "" && !wantsDirectory {
+		if f, err := openRegular(open, name); !errors.Is(err, errIsDirectory) {
 			return f, err
 		}
 	}
@@ -59,16 +75,19 @@ func find(open opener, name string) (file, error) {
 	return f, err
 }
 
-// servable refuses Go sources because a folder of assets is often a Go package
+// servable refuses Go sources because a directory of assets is often a Go package
 // too: one that embeds them, or this one, when ./static is zero's own.
 func servable(name string) bool {
+	if name+"/" == wellKnown {
+		return true
+	}
 	// Windows reads a backslash as a separator, and drops trailing dots and spaces.
 	return fs.ValidPath(name) && !strings.ContainsAny(name, "\\\x00") &&
-		name[0] != '.' && !strings.Contains(name, "/.") &&
+		(name[0] != '.' || strings.HasPrefix(name, wellKnown)) && !strings.Contains(name, "/.") &&
 		!strings.EqualFold(path.Ext(strings.TrimRight(name, ". ")), ".go")
 }
 
-var errFolder = fmt.Errorf("is a folder: %w", fs.ErrNotExist)
+var errIsDirectory = fmt.Errorf("is a directory: %w", fs.ErrNotExist)
 
 func openRegular(open opener, name string) (file, error) {
 	f, err := open(name)
@@ -76,17 +95,17 @@ func openRegular(open opener, name string) (file, error) {
 		return file{}, missingOr(err)
 	}
 	info, err := f.Stat()
-	content, seeks := f.(io.ReadSeekCloser)
+	body, seeks := f.(io.ReadSeekCloser)
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = errFolder
+		err = errIsDirectory
 	case !info.Mode().IsRegular():
 		err = fs.ErrNotExist
 	case !seeks:
 		err = errors.New("static: the file system's files do not implement io.Seeker")
 	default:
-		return file{ReadSeekCloser: content, name: name, info: info}, nil
+		return file{ReadSeekCloser: body, name: name, info: info}, nil
 	}
 	f.Close()
 	return file{}, err
@@ -106,7 +125,7 @@ func missingOr(err error) error {
 }
 
 // openInside follows links itself, since os.DirFS would follow them out of its
-// folder. It opens nothing but files and folders, since a FIFO would block.
+// directory. It opens nothing but files and directories, since a FIFO would block.
 func openInside(fsys fs.FS, name string) (fs.File, error) {
 	resolved, links := ".", 0
 	for name != "" {

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"syscall"
@@ -23,14 +24,14 @@ import (
 
 const notFound = `{"error":"not found"}`
 
-func must(t *testing.T, errs ...error) {
+func must(t testing.TB, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
 }
 
-// site returns a folder in which each file holds its own name.
+// site returns a directory in which each file holds its own name.
 func site(t *testing.T) string {
 	tree := fstest.MapFS{}
 	for _, name := range []string{
@@ -52,7 +53,7 @@ func site(t *testing.T) string {
 	return dir
 }
 
-func openDir(t *testing.T, path string) *static.Dir {
+func openDir(t testing.TB, path string) *static.Dir {
 	dir, err := static.Open(path)
 	must(t, err)
 	t.Cleanup(func() { must(t, dir.Close()) })
@@ -99,7 +100,7 @@ func (c client) do(method, path string, headers ...string) (*http.Response, stri
 	request, err := http.NewRequest(method, c.server.URL+path, nil)
 	must(c.T, err)
 	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
+		request.Header.Add(headers[i], headers[i+1])
 	}
 	response, err := c.server.Client().Do(request)
 	must(c.T, err)
@@ -112,12 +113,12 @@ func (c client) want(method, path string, status int, body string, headers ...st
 	c.Helper()
 	response, got := c.do(method, path, headers...)
 	if response.StatusCode != status || got != body {
-		c.Errorf("%s %s %q: got %d %q, want %d %q", method, path, headers, response.StatusCode, got, status, body)
+		c.Errorf("%s %s %q: got %d %.80q, want %d %.80q", method, path, headers, response.StatusCode, got, status, body)
 	}
 	return response
 }
 
-// eachWay runs test against every way of serving one folder.
+// eachWay runs test against every way of serving one directory.
 func eachWay(t *testing.T, test func(c client)) {
 	dir := site(t)
 	root, err := os.OpenRoot(dir)
@@ -176,14 +177,14 @@ func TestDirAnswersOnlyGetAndHead(t *testing.T) {
 	serve(t, dirHandler(t, site(t))).want("POST", "/digits.txt", 404, notFound)
 }
 
-func TestAFolderGainsItsSlashBehindAPrefix(t *testing.T) {
+func TestADirectoryGainsItsSlashBehindAPrefix(t *testing.T) {
 	c := serve(t, http.StripPrefix("/app", dirHandler(t, site(t))))
 	if got := c.want("GET", "/app/docs?v=1", 200, "docs/index.html").Request.URL.RequestURI(); got != "/app/docs/?v=1" {
 		t.Errorf("ended at %s", got)
 	}
 }
 
-func TestOpenReportsAMissingFolder(t *testing.T) {
+func TestOpenReportsAMissingDirectory(t *testing.T) {
 	if _, err := static.Open("nowhere"); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "nowhere") {
 		t.Errorf("got %v", err)
 	}
@@ -222,7 +223,9 @@ func TestTheConnectionGetsTheFileItselfForSendfile(t *testing.T) {
 		source = r.(*io.LimitedReader).R
 		return io.Copy(io.Discard, r)
 	}}
-	dirHandler(t, site(t)).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/digits.txt", nil))
+	dir := site(t)
+	must(t, os.Truncate(filepath.Join(dir, "digits.txt"), 1<<20)) // too large to keep in memory
+	dirHandler(t, dir).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/digits.txt", nil))
 	if _, ok := source.(*os.File); !ok {
 		t.Errorf("got a %T", source)
 	}
@@ -274,6 +277,43 @@ func TestSwaggerUIComesWholeFromTheApp(t *testing.T) {
 		c.want("GET", path, 304, "", "Accept-Encoding", "identity", "If-None-Match", plain.Header.Get("Etag"))
 		if packed := c.want("GET", path, 200, content); packed.Uncompressed != strings.Contains(path, "swagger-ui") {
 			t.Errorf("%s: gzipped is %v", path, packed.Uncompressed)
+		}
+	}
+}
+
+func TestOnlyARequestForAPageGetsTheFallback(t *testing.T) {
+	dir := openDir(t, site(t))
+	c := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := dir.ServeFallback(w, r, "index.html"); errors.Is(err, fs.ErrNotExist) {
+			errorreply.Write(w, http.StatusNotFound, "")
+		}
+	}))
+	const browser = "text/html,application/xhtml+xml,*/*;q=0.8"
+	if page := c.want("GET", "/orders/7", 200, "index.html", "Accept", browser); page.Header.Get("Vary") != "Accept" {
+		t.Errorf("headers %v", page.Header)
+	}
+	c.want("HEAD", "/orders/7", 200, "", "Accept", "image/png", "Accept", "text/html;level=1;q=0.1")
+	c.want("POST", "/orders/7", 404, notFound, "Accept", browser)
+	c.want("GET", "/.well-known/security.txt", 404, notFound, "Accept", browser)
+	for _, accept := range []string{"", "*/*", "application/json", "text/html;q=0.0"} {
+		c.want("GET", "/app.js", 404, notFound, "Accept", accept)
+	}
+	if !dir.Has("index.html") || dir.Has("missing.html") || dir.Has(".env") {
+		t.Error("Has disagrees with Serve")
+	}
+}
+
+func TestAPlainResponseFromMemoryHasTheHeadersOfServeContent(t *testing.T) {
+	dir := site(t)
+	must(t, os.WriteFile(filepath.Join(dir, "untyped"), []byte("<html>"), 0o600))
+	fromMemory, fromDisk := serve(t, dirHandler(t, dir)), serve(t, fileHandler(t, os.DirFS(dir)))
+	for _, path := range []string{"/", "/digits.txt", "/untyped"} {
+		want, body := fromDisk.do("GET", path)
+		got := fromMemory.want("GET", path, 200, body)
+		got.Header.Del("Date")
+		want.Header.Del("Date")
+		if !reflect.DeepEqual(got.Header, want.Header) {
+			t.Errorf("%s: got %v, want %v", path, got.Header, want.Header)
 		}
 	}
 }
