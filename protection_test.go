@@ -49,7 +49,7 @@ func callerName(ctx *zero.Context) error {
 }
 
 // send writes line, such as "GET /path", to the socket exactly as it is spelt.
-func (p *protectedApp) send(line string, headers ...string) (reply *http.Response, body string) {
+func (p *protectedApp) send(line string, headers ...string) (response *http.Response, body string) {
 	p.t.Helper()
 	conn, err := net.Dial("tcp", p.addr)
 	if err != nil {
@@ -57,23 +57,23 @@ func (p *protectedApp) send(line string, headers ...string) (reply *http.Respons
 	}
 	defer conn.Close()
 	fmt.Fprint(conn, strings.Join(append([]string{line + " HTTP/1.1", "Host: app.test"}, headers...), "\r\n"), "\r\n\r\n")
-	if reply, err = http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: strings.Fields(line)[0]}); err != nil {
+	if response, err = http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: strings.Fields(line)[0]}); err != nil {
 		p.t.Fatal(err)
 	}
-	content, err := io.ReadAll(reply.Body)
+	content, err := io.ReadAll(response.Body)
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	return reply, string(content)
+	return response, string(content)
 }
 
 func (p *protectedApp) expect(status int, line string, headers ...string) (header http.Header, body string) {
 	p.t.Helper()
-	reply, body := p.send(line, headers...)
-	if reply.StatusCode != status {
-		p.t.Errorf("%s: got %d %.80s, want %d", line, reply.StatusCode, body, status)
+	response, body := p.send(line, headers...)
+	if response.StatusCode != status {
+		p.t.Errorf("%s: got %d %.80s, want %d", line, response.StatusCode, body, status)
 	}
-	return reply.Header, body
+	return response.Header, body
 }
 
 func (p *protectedApp) expectProbesToAnswer() {
@@ -154,7 +154,7 @@ func TestOneAppCallsAnotherThroughEachAuthModeAndLogsNoCredential(t *testing.T) 
 	}
 }
 
-func protectedFolder(t *testing.T, files ...string) string {
+func protectedDir(t *testing.T, files ...string) string {
 	t.Helper()
 	var withText []string
 	for _, file := range files {
@@ -165,7 +165,7 @@ func protectedFolder(t *testing.T, files ...string) string {
 
 func TestAuthCoversAllButProbesAndPublicRoutes(t *testing.T) {
 	t.Parallel()
-	settings := env{"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": protectedFolder(t, "page.txt", "openapi.json")}
+	settings := env{"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": protectedDir(t, "page.txt", "openapi.json")}
 	app := runProtected(t, settings, func(app *zero.App) {
 		app.Use(chimiddleware.PathRewrite("/open/old", "/me"))
 		app.Get("/open/{page}", callerName, zero.Public())
@@ -195,7 +195,7 @@ func TestARotatedSigningKeyNeedsNoRestart(t *testing.T) {
 	app.expect(401, "GET /me", oldToken)
 }
 
-func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
+func TestNoSpellingBypassesARoleRule(t *testing.T) {
 	t.Parallel()
 	key := issuertest.NewKey(t, "a")
 	admin, user := "Authorization: Bearer "+key.Sign(t, map[string]any{"role": "ADMIN"}), "Authorization: Bearer "+key.Sign(t, map[string]any{"role": "USER"})
@@ -205,7 +205,7 @@ func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
 	}
 	rules = append(rules, `{"permissions":["ADMIN"],"endpoint":"/notes","methods":["DELETE"]}`, `{"endpoint":"/notes","methods":["POST"],"exempt":true}`)
 	settings := trustingIssuer(t, issuertest.New(t, key), "["+strings.Join(rules, ",")+"]")
-	settings["STATIC_DIR"] = protectedFolder(t, "private/pay.txt", "private/index.html", "docs/index.html", "help/index.html")
+	settings["STATIC_DIR"] = protectedDir(t, "private/pay.txt", "private/index.html", "docs/index.html", "help/index.html")
 	methodOverride := func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			chi.RouteContext(r.Context()).RouteMethod = r.URL.Query().Get("method")
@@ -231,7 +231,7 @@ func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
 				app.Get("/admin/{id}", callerName)
 				app.Get("/admin/open/{id}", callerName)
 				app.Delete("/notes", callerName)
-				app.Mount("/files", http.StripPrefix("/files", http.FileServer(http.Dir(protectedFolder(t, "pay.txt")))))
+				app.Mount("/files", http.StripPrefix("/files", http.FileServer(http.Dir(protectedDir(t, "pay.txt")))))
 				api := chi.NewRouter()
 				api.Use(chimiddleware.CleanPath)
 				api.Get("/pay", func(http.ResponseWriter, *http.Request) {})
@@ -260,7 +260,7 @@ func TestNoSpellingGetsRoundARoleRule(t *testing.T) {
 func TestAGroupCanHaveItsOwnAuthAndRoles(t *testing.T) {
 	t.Parallel()
 	key := issuertest.NewKey(t, "a")
-	authenticate, stop, jwtErr := middleware.JWT(middleware.JWTConfig{JWKSURL: issuertest.Name, Audience: "*", Transport: issuertest.New(t, key)})
+	authenticate, stop, jwtErr := middleware.JWT(middleware.JWTConfig{JWKSURL: issuertest.Name, Audience: "*", Issuer: issuertest.Name, Transport: issuertest.New(t, key)})
 	authorize, rolesErr := middleware.Roles(middleware.Rule{Permissions: []string{"ADMIN"}, Endpoint: "/team/pay", Methods: []string{"GET"}})
 	if err := errors.Join(jwtErr, rolesErr); err != nil {
 		t.Fatal(err)
@@ -340,12 +340,12 @@ func TestTLSSpeaksHTTP2AndServesARenewedCertificate(t *testing.T) {
 	app := runProtected(t, env{"TLS_CERT_FILE": leaf.CertFile, "TLS_KEY_FILE": leaf.KeyFile}, nil)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, ForceAttemptHTTP2: true, DisableKeepAlives: true}}
 	served := func() string {
-		reply, err := client.Get("https://" + app.addr + "/me")
+		response, err := client.Get("https://" + app.addr + "/me")
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer reply.Body.Close()
-		return reply.Proto + " " + reply.TLS.PeerCertificates[0].Subject.CommonName
+		defer response.Body.Close()
+		return response.Proto + " " + response.TLS.PeerCertificates[0].Subject.CommonName
 	}
 	if got := served(); got != "HTTP/2.0 old" {
 		t.Fatalf("got %s", got)
@@ -358,12 +358,12 @@ func TestTLSSpeaksHTTP2AndServesARenewedCertificate(t *testing.T) {
 	}
 }
 
-func TestASettingThatWouldLeaveADoorOpenStopsStartUp(t *testing.T) {
+func TestAnUnsafeSettingStopsStartUp(t *testing.T) {
 	t.Parallel()
 	ca := certtest.NewCA(t)
 	leaf := ca.Issue(t, "leaf")
 	keysURL := "AUTH_JWKS_URL=" + trustingIssuer(t, issuertest.New(t), "")["AUTH_JWKS_URL"]
-	oauth, limited := "AUTH_MODE=OAuth OAUTH_AUDIENCE=* "+keysURL+" ", "RATE_LIMIT_ENABLE=true "
+	oauth, limited := "AUTH_MODE=OAuth OAUTH_AUDIENCE=* OAUTH_ISSUER=* "+keysURL+" ", "RATE_LIMIT_ENABLE=true "
 	basic := func(text string) string {
 		return "AUTH_MODE=Basic AUTH_KEYS=" + base64.StdEncoding.EncodeToString([]byte(text))
 	}
@@ -394,12 +394,17 @@ func TestASettingThatWouldLeaveADoorOpenStopsStartUp(t *testing.T) {
 		limited + "RATE_LIMIT_KEY=header:a,b":   "RATE_LIMIT_KEY must name",
 		limited + "RATE_LIMIT_STORE=redis":      "zero.WithStore(redisstore.New())",
 		"RATE_LIMIT_TRUSTED_PROXIES=::1,marker": "RATE_LIMIT_TRUSTED_PROXIES must list",
+		"TRUSTED_PROXIES=marker":                "TRUSTED_PROXIES must list",
+		"TRUSTED_PROXIES=::/0":                  "TRUSTED_PROXIES must not cover",
+		"OAUTH_ROLES_CLAIM=marker":              "OAUTH_ROLES_CLAIM is set",
+		oauth + "HTTPS_PROXY=http://marker:%":   "HTTPS_PROXY must be",
 		"INBOUND_MAX_CONCURRENT=-1":             "INBOUND_MAX_CONCURRENT must be",
 		"TLS_CERT_FILE=" + leaf.CertFile:        "TLS_KEY_FILE must be set",
 		"TLS_KEY_FILE=" + leaf.KeyFile:          "TLS_CERT_FILE must be set",
 
 		"CORS_ALLOWED_ORIGINS=* CORS_ALLOW_CREDENTIALS=true":              "CORS_ALLOWED_ORIGINS cannot be *",
 		"CORS_ALLOWED_ORIGINS=* CORS_ALLOWED_METHODS=GET;POST":            "CORS_ALLOWED_METHODS must",
+		"CORS_ALLOWED_ORIGINS=* CORS_EXPOSED_HEADERS=a:b":                 "CORS_EXPOSED_HEADERS must",
 		"CORS_ALLOWED_ORIGINS=* CORS_ALLOWED_HEADERS=a:b":                 "CORS_ALLOWED_HEADERS must",
 		limited + "RATE_LIMIT_TRUSTED_PROXIES=0.0.0.0/0":                  "RATE_LIMIT_TRUSTED_PROXIES must not cover",
 		"TLS_CERT_FILE=" + ca.File + " TLS_KEY_FILE=" + leaf.KeyFile:      "TLS_KEY_FILE is unusable",
@@ -420,4 +425,13 @@ func TestASettingThatWouldLeaveADoorOpenStopsStartUp(t *testing.T) {
 func TestAuthModeNoneOverridesKeysSetElsewhere(t *testing.T) {
 	t.Parallel()
 	runProtected(t, env{"AUTH_MODE": "none", "AUTH_API_KEYS": "key"}, nil).expect(200, "GET /me")
+}
+
+func TestTrustedProxiesIsTheRateLimitsDefault(t *testing.T) {
+	t.Parallel()
+	for own, second := range map[string]int{"": 200, "10.0.0.0/8": 429} {
+		app := runProtected(t, env{"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "1", "TRUSTED_PROXIES": "127.0.0.1", "RATE_LIMIT_TRUSTED_PROXIES": own}, nil)
+		app.expect(200, "GET /me", "X-Forwarded-For: 192.0.2.1")
+		app.expect(second, "GET /me", "X-Forwarded-For: 192.0.2.2")
+	}
 }

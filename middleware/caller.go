@@ -3,24 +3,25 @@ package middleware
 import (
 	"context"
 	"net/http"
+
+	"github.com/zero/zero/internal/identity"
 )
 
 // A Caller is whoever an authenticated request came from.
 type Caller struct {
 	// Name is the Basic user, a token's sub (or else client_id) claim, or an
-	// API key's place in its list: "key-1", "key-2" and so on.
+	// API key's place in its list: "key-1", "key-2" and so on. Two issuers may
+	// use the same name, so with several, store Claims["iss"] beside it.
 	Name string
 	// Claims holds a token's claims, and is nil in the other modes. Numbers
 	// are json.Number values, so that a 64-bit ID keeps every digit.
 	Claims map[string]any
 }
 
-type callerKey struct{}
-
 // CallerFrom returns the caller that Basic, APIKey or JWT admitted. The result
 // is a copy: changing it affects no role check and no other request.
 func CallerFrom(ctx context.Context) (Caller, bool) {
-	shared := sharedCaller(ctx)
+	shared := identity.FromContext(ctx)
 	if shared == nil {
 		return Caller{}, false
 	}
@@ -31,14 +32,8 @@ func CallerFrom(ctx context.Context) (Caller, bool) {
 	return caller, true
 }
 
-// sharedCaller returns nil, or a Caller that other requests may be reading.
-func sharedCaller(ctx context.Context) *Caller {
-	caller, _ := ctx.Value(callerKey{}).(*Caller)
-	return caller
-}
-
-func withCaller(r *http.Request, caller *Caller) *http.Request {
-	return r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
+func withCaller(r *http.Request, caller *identity.Caller) *http.Request {
+	return r.WithContext(identity.NewContext(r.Context(), caller))
 }
 
 func cloneJSON(value any) any {

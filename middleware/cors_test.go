@@ -8,7 +8,7 @@ import (
 
 const allowOrigin = "Access-Control-Allow-Origin"
 
-func TestOnlyListedOriginsMayReadReplies(t *testing.T) {
+func TestOnlyListedOriginsMayReadResponses(t *testing.T) {
 	config := middleware.CORSConfig{Origins: []string{"https://App.test", "https://*.shop.test", "http://localhost:3000"}, AllowCredentials: true}
 	send := overSocket(t, guarded(must(middleware.CORS(config))))
 	for origin, want := range map[string]bool{

@@ -7,26 +7,26 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/identity"
+	"github.com/zero/zero/internal/jwks"
 )
 
 const (
-	// DefaultRefreshInterval is how often JWT fetches keys unless told otherwise.
-	DefaultRefreshInterval = 5 * time.Minute
-
-	maxTokenBytes = 16 << 10
-	// issuerClockLead is how far ahead a token's nbf may be. Its exp gets no such grace.
-	issuerClockLead = 30 * time.Second
+	maxTokenBytes       = 16 << 10
+	maxCachedTokenBytes = 4 << 10
+	// clockSkew is how far ahead a token's nbf may be. Its exp gets no such grace.
+	clockSkew = 30 * time.Second
 )
 
 var (
 	errNoKeys         = errors.New("no keys have been fetched")
-	errUnknownKey     = errors.New("no key fits the token")
 	errCriticalHeader = errors.New("the token needs an extension")
 )
 
@@ -34,18 +34,30 @@ var (
 type JWTConfig struct {
 	// JWKSURL is where the issuer publishes its keys. Required.
 	JWKSURL string
-	// Audience must be in a token's aud claim. Required; "*" takes any.
+	// Audience must be in a token's aud claim, or be the client_id of a Cognito
+	// access token that has no aud. Required; "*" takes any.
 	Audience string
-	// Issuer, if set, must be a token's iss claim.
+	// Issuer must be a token's iss claim. Required; a comma list takes several,
+	// and "*" takes any.
 	Issuer string
+	// RolesClaim names the claim that holds the caller's roles, such as
+	// "cognito:groups" or the path "realm_access.roles". Empty means "role".
+	RolesClaim string
 	// RefreshInterval is the time between fetches of the keys, and so how long
-	// a withdrawn key may still be accepted. Zero means DefaultRefreshInterval.
+	// a withdrawn key may still be accepted. Zero means five minutes.
 	RefreshInterval time.Duration
-	// Transport fetches the keys. Nil means a default one.
+	// Transport fetches the keys. Nil means one that uses the proxies named in
+	// the process environment.
 	Transport http.RoundTripper
-	// OnFetchError, if set, hears of the first failed fetch of each outage.
+	// OnReady, if set, is called once, when the first keys have arrived.
+	OnReady func()
+	// OnFetchError, if set, is called for the first failed fetch of each outage.
 	// The error holds no more of JWKSURL than its origin.
 	OnFetchError func(error)
+	// OnWarning, if set, is called when the issuer publishes a signing key that
+	// cannot be used, and at most once a minute when a role check finds no
+	// RolesClaim in a token.
+	OnWarning func(error)
 }
 
 // JWT admits requests with a bearer token that has not expired and is signed,
@@ -56,58 +68,99 @@ type JWTConfig struct {
 // key verifies. The last good set outlives an outage. Until there is one,
 // tokens get 503.
 func JWT(config JWTConfig) (authenticate Func, stop func(), err error) {
-	if u, err := url.Parse(config.JWKSURL); err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return nil, nil, invalid("JWKSURL", "must be an http or https URL")
+	if err := config.check(); err != nil {
+		return nil, nil, err
 	}
-	if config.Audience == "" {
-		return nil, nil, invalid("Audience", "must be set, or a token meant for any other service would do; * takes any audience")
+	issuers, err := parseIssuers(config.Issuer)
+	if err != nil {
+		return nil, nil, err
 	}
-	if config.RefreshInterval != 0 && config.RefreshInterval < fetchSpacing {
-		return nil, nil, invalid("RefreshInterval", "must be a second or more")
+	if err := config.setDefaults(); err != nil {
+		return nil, nil, err
 	}
-	options := []jwt.ParserOption{
-		jwt.WithValidMethods([]string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}),
-		jwt.WithExpirationRequired(),
-		jwt.WithLeeway(issuerClockLead),
-		jwt.WithIssuer(config.Issuer),
-		jwt.WithJSONNumber(),
-		jwt.WithStrictDecoding(),
+	v := &verifier{
+		parser: jwt.NewParser(
+			jwt.WithValidMethods([]string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}),
+			jwt.WithExpirationRequired(),
+			jwt.WithLeeway(clockSkew),
+			jwt.WithJSONNumber(),
+			jwt.WithStrictDecoding(),
+		),
+		claims: &claimReader{audience: config.Audience, issuers: issuers, rolesClaim: config.RolesClaim, warn: config.OnWarning},
+		keys: jwks.Start(jwks.Config{
+			URL: config.JWKSURL, Interval: config.RefreshInterval, Transport: config.Transport,
+			OnReady: config.OnReady, OnError: config.OnFetchError, OnDropped: config.OnWarning,
+		}),
 	}
-	if config.Audience != "*" {
-		options = append(options, jwt.WithAudience(config.Audience))
+	return v.authenticate, v.keys.Close, nil
+}
+
+func (c *JWTConfig) check() error {
+	switch u, err := url.Parse(c.JWKSURL); {
+	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+		return invalid("JWKSURL", "must be an http or https URL")
+	case c.Audience == "":
+		return invalid("Audience", "must be set, or a token meant for any other service would do; * takes any audience")
+	case c.RefreshInterval != 0 && c.RefreshInterval < jwks.MinInterval:
+		return invalid("RefreshInterval", "must be a second or more")
 	}
-	v := &verifier{parser: jwt.NewParser(options...), keys: startKeySource(config)}
-	return v.authenticate, v.keys.stop, nil
+	return nil
+}
+
+func (c *JWTConfig) setDefaults() (err error) {
+	c.RolesClaim = cmp.Or(c.RolesClaim, defaultRolesClaim)
+	c.RefreshInterval = cmp.Or(c.RefreshInterval, jwks.DefaultInterval)
+	if c.OnReady == nil {
+		c.OnReady = func() {}
+	}
+	if c.OnFetchError == nil {
+		c.OnFetchError = func(error) {}
+	}
+	if c.OnWarning == nil {
+		c.OnWarning = func(error) {}
+	}
+	if c.Transport == nil {
+		if c.Transport, err = jwks.NewTransport(os.Getenv); err != nil {
+			return invalid("JWKSURL", "cannot be fetched: %v", err)
+		}
+	}
+	return nil
 }
 
 type verifier struct {
 	parser *jwt.Parser
-	keys   *keySource
+	claims *claimReader
+	keys   *jwks.Source
 }
 
 func (v *verifier) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			unauthorized(w, "Bearer", "a bearer token is required")
+		token, ok := bearerToken(r)
+		if !ok {
+			unauthorized(w, r, "Bearer", "a bearer token is required")
 			return
 		}
-		switch caller, err := v.verify(r.Context(), strings.TrimSpace(token)); {
+		switch caller, err := v.verify(r.Context(), token); {
 		case err == nil:
 			next.ServeHTTP(w, withCaller(r, caller))
 		case errors.Is(err, errNoKeys):
 			// Not 401: the token may be good, and its owner should keep it.
-			errorreply.SetRetryAfter(w, fetchSpacing)
-			errorreply.Write(w, http.StatusServiceUnavailable, "tokens cannot be checked yet")
+			errorreply.SetRetryAfter(w, jwks.MinInterval)
+			writeError(w, r, http.StatusServiceUnavailable, "tokens cannot be checked yet")
 		default:
-			unauthorized(w, `Bearer error="invalid_token"`, tokenRefusal(err))
+			unauthorized(w, r, `Bearer error="invalid_token"`, tokenErrorMessage(err))
 		}
 	})
 }
 
-// tokenRefusal quotes nothing. Claims are judged only under a good signature,
-// so a forger learns nothing from it either.
-func tokenRefusal(err error) string {
+func bearerToken(r *http.Request) (token string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
+}
+
+// tokenErrorMessage quotes nothing. Claims are checked only under a good
+// signature, so a forger learns nothing from it either.
+func tokenErrorMessage(err error) string {
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return "the token has expired"
@@ -117,37 +170,39 @@ func tokenRefusal(err error) string {
 		return "the token is for another audience"
 	case errors.Is(err, jwt.ErrTokenInvalidIssuer):
 		return "the token is from another issuer"
+	case errors.Is(err, errIDToken):
+		return "the token is an ID token; send an access token"
 	case errors.Is(err, jwt.ErrTokenRequiredClaimMissing):
 		return "the token lacks a required claim: exp, aud or iss"
 	}
 	return "the token is not valid"
 }
 
-func (v *verifier) verify(ctx context.Context, token string) (*Caller, error) {
+func (v *verifier) verify(ctx context.Context, token string) (*identity.Caller, error) {
 	if len(token) > maxTokenBytes {
 		return nil, jwt.ErrTokenMalformed
 	}
-	keys := v.keys.current.Load()
+	keys := v.keys.Current()
 	verified, err := v.verifyWith(keys, token)
 	// A bad signature may mean a rotation too, where the issuer reuses or omits key IDs.
-	if errors.Is(err, errNoKeys) || errors.Is(err, errUnknownKey) || errors.Is(err, jwt.ErrTokenSignatureInvalid) {
-		if newer := v.keys.refreshed(ctx); newer != keys {
+	if errors.Is(err, errNoKeys) || errors.Is(err, jwks.ErrUnknownKey) || errors.Is(err, jwt.ErrTokenSignatureInvalid) {
+		if newer := v.keys.Refresh(ctx); newer != keys {
 			verified, err = v.verifyWith(newer, token)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !time.Now().Before(verified.expires) {
+	if !time.Now().Before(verified.Expires) {
 		return nil, jwt.ErrTokenExpired
 	}
-	return &verified.caller, nil
+	return &verified.Caller, nil
 }
 
-func (v *verifier) verifyWith(keys *keySet, token string) (*verifiedToken, error) {
+func (v *verifier) verifyWith(keys *jwks.Set, token string) (*jwks.VerifiedToken, error) {
 	digest := sha256.Sum256([]byte(token))
 	if keys != nil {
-		if verified := keys.verified.get(digest); verified != nil {
+		if verified := keys.Verified.Get(digest); verified != nil {
 			return verified, nil
 		}
 	}
@@ -159,17 +214,18 @@ func (v *verifier) verifyWith(keys *keySet, token string) (*verifiedToken, error
 		if _, ok := parsed.Header["crit"]; ok {
 			return nil, errCriticalHeader
 		}
-		return keys.fitting(parsed)
+		return keys.KeysFor(parsed)
 	})
 	if err != nil {
 		return nil, err
 	}
+	if err := v.claims.check(claims); err != nil {
+		return nil, err
+	}
 	expires, _ := claims.GetExpirationTime() // the parser has checked it
-	subject, _ := claims["sub"].(string)
-	client, _ := claims["client_id"].(string)
-	verified := &verifiedToken{digest: digest, expires: expires.Time, caller: Caller{Name: cmp.Or(subject, client), Claims: claims}}
+	verified := &jwks.VerifiedToken{Digest: digest, Expires: expires.Time, Caller: v.claims.caller(token, claims)}
 	if len(token) <= maxCachedTokenBytes {
-		keys.verified.put(verified)
+		keys.Verified.Put(verified)
 	}
 	return verified, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/internal/jwks"
 	"github.com/zero/zero/middleware"
 )
 
@@ -109,9 +110,9 @@ func TestOnlyASoundTokenIsAdmitted(t *testing.T) {
 	send.expect(t, 401, "GET /?access_token="+ec.Sign(t, nil))
 }
 
-func TestAudienceStarAndNoIssuerTakeAny(t *testing.T) {
+func TestAStarTakesAnyAudienceAndIssuer(t *testing.T) {
 	key := issuertest.NewKey(t, "a")
-	send := overSocket(t, guarded(newJWT(t, issuertest.New(t, key), func(c *middleware.JWTConfig) { c.Audience, c.Issuer = "*", "" })))
+	send := overSocket(t, guarded(newJWT(t, issuertest.New(t, key), func(c *middleware.JWTConfig) { c.Audience, c.Issuer = "*", "*" })))
 	send.expect(t, 200, "GET /", bearer(key.Sign(t, claims{"aud": "other", "iss": "other"})))
 	send.expect(t, 200, "GET /", bearer(key.Sign(t, claims{"aud": nil, "iss": nil})))
 }
@@ -143,7 +144,7 @@ func TestARememberedTokenEndsWithItsExpiryOrItsKey(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		send.expect(t, 401, "GET /", short)
 		issuer.Publish(t, issuertest.NewKey(t, "b"))
-		time.Sleep(middleware.DefaultRefreshInterval)
+		time.Sleep(jwks.DefaultInterval)
 		send.expect(t, 401, "GET /", long)
 	})
 }
@@ -192,7 +193,7 @@ func TestTheLastGoodKeysOutliveAnOutage(t *testing.T) {
 			send := inMemory(guarded(newJWT(t, issuer, func(c *middleware.JWTConfig) { c.OnFetchError = func(err error) { reports <- err } })))
 			synctest.Wait()
 			issuer.Answer(answer)
-			time.Sleep(middleware.DefaultRefreshInterval + 31*time.Second)
+			time.Sleep(jwks.DefaultInterval + 31*time.Second)
 			began := time.Now()
 			send.expect(t, 200, "GET /", bearer(key.Sign(t, nil)))
 			if time.Since(began) != 0 || len(reports) != 1 {

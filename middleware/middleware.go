@@ -3,13 +3,15 @@
 // configuration. The constructors here give the same protection to one group
 // of routes, or to any http.Handler.
 //
-// A refusal has the body {"error":"message"}. A constructor refuses, with a
-// *ConfigError, any argument that would leave a door open.
+// A rejected request gets the body {"error":"message"}. A constructor returns a
+// *ConfigError for any argument that is invalid or unsafe.
 package middleware
 
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/zero/zero/internal/errorreply"
 )
 
 // Func is stock net/http middleware.
@@ -26,4 +28,14 @@ func (e *ConfigError) Error() string { return "middleware: " + e.Field + " " + e
 
 func invalid(field, format string, args ...any) error {
 	return &ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// writeError writes every error response of this package.
+func writeError(w http.ResponseWriter, _ *http.Request, status int, message string) {
+	errorreply.Write(w, status, message)
+}
+
+func unauthorized(w http.ResponseWriter, r *http.Request, challenge, message string) {
+	w.Header().Set("WWW-Authenticate", challenge)
+	writeError(w, r, http.StatusUnauthorized, message)
 }

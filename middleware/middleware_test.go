@@ -31,14 +31,14 @@ func greet(w http.ResponseWriter, r *http.Request) {
 
 func guarded(guard middleware.Func) http.Handler { return guard(http.HandlerFunc(greet)) }
 
-type reply struct {
+type response struct {
 	status int
 	header http.Header
 	body   string
 }
 
 // A sender makes a request such as "GET /path", with headers such as "Name: value".
-type sender func(line string, headers ...string) reply
+type sender func(line string, headers ...string) response
 
 func newRequest(base, line string, headers ...string) *http.Request {
 	method, target, _ := strings.Cut(line, " ")
@@ -53,23 +53,23 @@ func newRequest(base, line string, headers ...string) *http.Request {
 func overSocket(t *testing.T, handler http.Handler) sender {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return func(line string, headers ...string) reply {
+	return func(line string, headers ...string) response {
 		got := must(server.Client().Transport.RoundTrip(newRequest(server.URL, line, headers...)))
 		defer got.Body.Close()
-		return reply{got.StatusCode, got.Header, string(must(io.ReadAll(got.Body)))}
+		return response{got.StatusCode, got.Header, string(must(io.ReadAll(got.Body)))}
 	}
 }
 
 // inMemory is for tests on synctest's clock, which a socket would stop.
 func inMemory(handler http.Handler) sender {
-	return func(line string, headers ...string) reply {
+	return func(line string, headers ...string) response {
 		got := httptest.NewRecorder()
 		handler.ServeHTTP(got, newRequest("", line, headers...))
-		return reply{got.Code, got.Header(), got.Body.String()}
+		return response{got.Code, got.Header(), got.Body.String()}
 	}
 }
 
-func (send sender) expect(t *testing.T, status int, line string, headers ...string) reply {
+func (send sender) expect(t *testing.T, status int, line string, headers ...string) response {
 	t.Helper()
 	got := send(line, headers...)
 	if got.status != status {
@@ -81,7 +81,7 @@ func (send sender) expect(t *testing.T, status int, line string, headers ...stri
 // The arguments that no setting can produce; the App's tests cover the others.
 func TestConstructorsRefuseZeroValues(t *testing.T) {
 	second := func(_ middleware.Func, err error) error { return err }
-	_, _, tooOften := middleware.JWT(middleware.JWTConfig{JWKSURL: "http://127.0.0.1", Audience: "a", RefreshInterval: 300})
+	_, _, tooOften := middleware.JWT(middleware.JWTConfig{JWKSURL: "http://127.0.0.1", Audience: "a", Issuer: "*", RefreshInterval: 300})
 	for field, err := range map[string]error{
 		"Origins":         second(middleware.CORS(middleware.CORSConfig{})),
 		"maxConcurrent":   second(middleware.Shed(0)),
@@ -103,7 +103,7 @@ func TestRequestsPastTheConcurrencyLimitAreShed(t *testing.T) {
 			<-release
 		}
 	})))
-	finished := make(chan reply)
+	finished := make(chan response)
 	for range 2 {
 		go func() { finished <- send.expect(t, 200, "GET /slow") }()
 		<-entered

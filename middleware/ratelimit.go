@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/zero/zero/internal/clientip"
 	"github.com/zero/zero/internal/errorreply"
 	"github.com/zero/zero/internal/window"
 )
@@ -18,7 +19,7 @@ import (
 // redisstore.Store does. Its one method is the Take of zero.Store.
 type RateLimitStore = window.Store
 
-// ipv6SiteBits is the least that one subscriber is given, and so can move about in.
+// ipv6SiteBits is the smallest network that one subscriber gets, who can use any address in it.
 const ipv6SiteBits = 64
 
 // RateLimitConfig says how many requests each client may make.
@@ -50,10 +51,11 @@ func RateLimit(config RateLimitConfig) (Func, error) {
 		return nil, invalid("Window", "must be a millisecond or more")
 	case config.Header != "" && !httpguts.ValidHeaderFieldName(config.Header):
 		return nil, invalid("Header", "must name one header")
-	case slices.ContainsFunc(config.TrustedProxies, func(network netip.Prefix) bool { return network.Bits() < 1 }):
-		return nil, invalid("TrustedProxies", "must not cover every address: any client could then choose its own")
 	case config.Store != nil && config.Name == "":
 		return nil, invalid("Name", "must be set when Store is")
+	}
+	if err := clientip.TrustedProxies(config.TrustedProxies).Validate(); err != nil {
+		return nil, invalid("TrustedProxies", "%v", err)
 	}
 	config.Header = http.CanonicalHeaderKey(config.Header)
 	config.TrustedProxies = slices.Clone(config.TrustedProxies)
@@ -62,11 +64,11 @@ func RateLimit(config RateLimitConfig) (Func, error) {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			ctx := r.Context()
 			if config.Store != nil {
-				ctx = context.WithoutCancel(ctx) // or hanging up early would dodge the shared count
+				ctx = context.WithoutCancel(ctx) // or hanging up early would avoid the shared count
 			}
-			if ok, left := limiter.Take(ctx, config.client(r)); !ok {
+			if ok, left := limiter.Take(ctx, config.clientKey(r)); !ok {
 				errorreply.SetRetryAfter(w, left)
-				errorreply.Write(w, http.StatusTooManyRequests, "")
+				writeError(w, r, http.StatusTooManyRequests, "")
 				return
 			}
 			next.ServeHTTP(w, r)
@@ -74,51 +76,18 @@ func RateLimit(config RateLimitConfig) (Func, error) {
 	}, nil
 }
 
-// client returns r's key. Its first byte gives its kind, so that no header can
+// clientKey names r's client. Its first byte gives its kind, so that no header can
 // spend an address's quota.
-func (c *RateLimitConfig) client(r *http.Request) string {
+func (c *RateLimitConfig) clientKey(r *http.Request) string {
 	if c.Header != "" {
 		if value := strings.TrimSpace(r.Header.Get(c.Header)); value != "" {
 			return "h" + value
 		}
 	}
-	address := c.clientAddress(r)
+	address := clientip.TrustedProxies(c.TrustedProxies).ClientIP(r)
 	if address.Is6() {
 		address = netip.PrefixFrom(address, ipv6SiteBits).Masked().Addr()
 	}
 	bytes := address.As16()
 	return "a" + string(bytes[:])
-}
-
-// clientAddress follows X-Forwarded-For back from the peer for as long as
-// trusted proxies wrote it. Anything further left is the client's own say.
-func (c *RateLimitConfig) clientAddress(r *http.Request) netip.Addr {
-	address := parseAddress(r.RemoteAddr)
-	if !c.trusts(address) {
-		return address
-	}
-	for hops := strings.Join(r.Header["X-Forwarded-For"], ","); hops != "" && c.trusts(address); {
-		comma := strings.LastIndexByte(hops, ',')
-		hop := parseAddress(strings.TrimSpace(hops[comma+1:]))
-		if !hop.IsValid() {
-			break
-		}
-		address, hops = hop, hops[:max(comma, 0)]
-	}
-	return address
-}
-
-func (c *RateLimitConfig) trusts(address netip.Addr) bool {
-	return slices.ContainsFunc(c.TrustedProxies, func(network netip.Prefix) bool { return network.Contains(address) })
-}
-
-// parseAddress takes an address with or without a port. For anything else it
-// returns the zero Addr.
-func parseAddress(text string) netip.Addr {
-	withPort, err := netip.ParseAddrPort(text)
-	address := withPort.Addr()
-	if err != nil {
-		address, _ = netip.ParseAddr(strings.Trim(text, "[]"))
-	}
-	return address.Unmap().WithZone("")
 }

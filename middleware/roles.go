@@ -8,17 +8,17 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/identity"
 )
 
-// Roles lets a request through only if the "role" claim of its caller, a
-// string or a list, satisfies rules. It goes after JWT.
+// Roles lets a request through only if its caller's roles satisfy rules. It
+// goes after JWT, whose RolesClaim says where a token has them.
 //
 // The most specific endpoint that matches the whole path decides, and refuses
 // methods that none of its rules list. A path that matches none needs no role.
 //
 // Routers, mounted handlers and file servers each read a path their own way,
-// so a request must pass under every reading. A path with a ".." segment gets
+// so a request must pass under every variant. A path with a ".." segment gets
 // 400, since where it leads depends on the prefix that a handler strips.
 func Roles(rules ...Rule) (Func, error) {
 	policy, err := compileRules(rules)
@@ -28,17 +28,17 @@ func Roles(rules ...Rule) (Func, error) {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			route := chi.RouteContext(r.Context())
-			paths := pathReadings(make([]string, 0, 4), r, route)
-			caller := sharedCaller(r.Context())
+			paths := pathVariants(make([]string, 0, 4), r, route)
+			caller := identity.FromContext(r.Context())
 			switch {
-			case slices.ContainsFunc(paths, climbs):
-				errorreply.Write(w, http.StatusBadRequest, `the path has a ".." segment`)
-			case policy.permits(caller, paths, methodReadings(make([]string, 0, 4), r, route)):
+			case slices.ContainsFunc(paths, hasDotDotSegment):
+				writeError(w, r, http.StatusBadRequest, `the path has a ".." segment`)
+			case policy.permits(caller, paths, methodVariants(make([]string, 0, 4), r, route)):
 				next.ServeHTTP(w, r)
 			case caller == nil:
-				unauthorized(w, "Bearer", "a bearer token is required")
+				unauthorized(w, r, "Bearer", "a bearer token is required")
 			default:
-				errorreply.Write(w, http.StatusForbidden, "the caller's role does not allow this")
+				writeError(w, r, http.StatusForbidden, "the caller's role does not allow this")
 			}
 		})
 	}, nil
@@ -47,7 +47,7 @@ func Roles(rules ...Rule) (Func, error) {
 // A policy is a list of endpoints, the most specific first.
 type policy []*endpoint
 
-func (p policy) permits(caller *Caller, paths, methods []string) bool {
+func (p policy) permits(caller *identity.Caller, paths, methods []string) bool {
 	for _, name := range paths {
 		for _, endpoint := range [...]*endpoint{
 			p.find(name, func(a, b string) bool { return a == b }),
@@ -73,15 +73,15 @@ func (p policy) find(name string, equal func(a, b string) bool) *endpoint {
 	return nil
 }
 
-// permitsIndexPage applies a rule on a folder to its index.html, and the other
-// way round: a file server gives the same page for both.
-func (p policy) permitsIndexPage(caller *Caller, name string) bool {
+// permitsIndexPage applies a rule on a directory to its index.html, and the other
+// way around: a file server gives the same page for both.
+func (p policy) permitsIndexPage(caller *identity.Caller, name string) bool {
 	return !slices.ContainsFunc(p, func(e *endpoint) bool {
 		return !e.prefix && (isIndexPage(name, e.path) || isIndexPage(e.path, name)) && !e.permits(caller, http.MethodGet)
 	})
 }
 
-func isIndexPage(name, folder string) bool {
+func isIndexPage(name, directory string) bool {
 	parent, file := path.Split(name)
-	return strings.EqualFold(file, "index.html") && strings.EqualFold(strings.TrimSuffix(parent, "/"), strings.TrimSuffix(folder, "/"))
+	return strings.EqualFold(file, "index.html") && strings.EqualFold(strings.TrimSuffix(parent, "/"), strings.TrimSuffix(directory, "/"))
 }

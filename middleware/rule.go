@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/zero/zero/internal/identity"
 )
 
 // A Rule grants some methods of an endpoint to some roles. The grants of rules
@@ -117,11 +119,11 @@ func (e *endpoint) matches(name string, equal func(a, b string) bool) bool {
 	if e.prefix && len(name) > len(e.path) {
 		name = name[:len(e.path)]
 	}
-	// A mounted router or a folder answers with or without its final slash.
+	// A mounted router or a directory answers with or without its final slash.
 	return equal(name, e.path) || equal(name, strings.TrimSuffix(e.path, "/"))
 }
 
-func (e *endpoint) permits(caller *Caller, method string) bool {
+func (e *endpoint) permits(caller *identity.Caller, method string) bool {
 	if caller == nil {
 		return false
 	}
@@ -130,16 +132,5 @@ func (e *endpoint) permits(caller *Caller, method string) bool {
 	if named.exempt || others.exempt && !listed {
 		return true
 	}
-	return hasRole(caller, named.roles) || !others.exempt && hasRole(caller, others.roles)
-}
-
-func hasRole(caller *Caller, roles []string) bool {
-	isListed := func(claim any) bool {
-		role, ok := claim.(string)
-		return ok && slices.Contains(roles, role)
-	}
-	if list, ok := caller.Claims["role"].([]any); ok {
-		return slices.ContainsFunc(list, isListed)
-	}
-	return isListed(caller.Claims["role"])
+	return caller.HasAnyRole(named.roles) || !others.exempt && caller.HasAnyRole(others.roles)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/identity"
 )
 
 const apiKeyHeader = "X-Api-Key"
@@ -25,7 +25,7 @@ func Basic(credentials ...string) (Func, error) {
 		if strings.ContainsFunc(credential, unicode.IsControl) {
 			return nil, invalid("credentials", "must hold no line break or other control character, and item %d does", i+1)
 		}
-		known.add(credential, user)
+		known.add(credential, &identity.Caller{Name: user, ID: identity.NewID("basic", user)})
 	}
 	if known == nil {
 		return nil, invalid("credentials", "must hold at least one user")
@@ -36,14 +36,14 @@ func Basic(credentials ...string) (Func, error) {
 	}), nil
 }
 
-// APIKey admits requests whose x-api-key header is one of keys. Spaces round a
+// APIKey admits requests whose x-api-key header is one of keys. Spaces around a
 // key are dropped, and so are empty keys.
 func APIKey(keys ...string) (Func, error) {
 	var known secrets
 	for _, key := range keys {
 		if key = strings.TrimSpace(key); key != "" {
-			// Even a hash of the key would let a reader of logs test guesses.
-			known.add(key, "key-"+strconv.Itoa(len(known)+1))
+			// Names are logged, and even a hash of the key would let a reader test guesses.
+			known.add(key, &identity.Caller{Name: "key-" + strconv.Itoa(len(known)+1), ID: identity.NewID("api-key", key)})
 		}
 	}
 	if known == nil {
@@ -59,15 +59,15 @@ type secrets []secret
 // A secret is kept as a digest, so that comparing takes the same time whatever its length.
 type secret struct {
 	digest [sha256.Size]byte
-	caller *Caller
+	caller *identity.Caller
 }
 
-func (s *secrets) add(text, name string) {
-	*s = append(*s, secret{sha256.Sum256([]byte(text)), &Caller{Name: name}})
+func (s *secrets) add(text string, caller *identity.Caller) {
+	*s = append(*s, secret{sha256.Sum256([]byte(text)), caller})
 }
 
 // owner compares text with every secret, in constant time.
-func (s secrets) owner(text string) (caller *Caller) {
+func (s secrets) owner(text string) (caller *identity.Caller) {
 	digest := sha256.Sum256([]byte(text))
 	for i := range s {
 		if subtle.ConstantTimeCompare(digest[:], s[i].digest[:]) == 1 {
@@ -77,20 +77,15 @@ func (s secrets) owner(text string) (caller *Caller) {
 	return caller
 }
 
-func (s secrets) require(challenge, refusal string, presented func(*http.Request) string) Func {
+func (s secrets) require(challenge, message string, presented func(*http.Request) string) Func {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			caller := s.owner(presented(r))
 			if caller == nil {
-				unauthorized(w, challenge, refusal)
+				unauthorized(w, r, challenge, message)
 				return
 			}
 			next.ServeHTTP(w, withCaller(r, caller))
 		})
 	}
-}
-
-func unauthorized(w http.ResponseWriter, challenge, message string) {
-	w.Header().Set("WWW-Authenticate", challenge)
-	errorreply.Write(w, http.StatusUnauthorized, message)
 }

@@ -9,21 +9,21 @@ import (
 
 // Shed answers 503 at once while maxConcurrent requests are in progress, in
 // all the handlers that it wraps together. A stream or a WebSocket holds its
-// place until its handler returns.
+// slot until its handler returns.
 func Shed(maxConcurrent int) (Func, error) {
 	if maxConcurrent < 1 {
 		return nil, invalid("maxConcurrent", "must be 1 or more")
 	}
-	places := make(chan struct{}, maxConcurrent)
+	slots := make(chan struct{}, maxConcurrent)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			select {
-			case places <- struct{}{}:
-				defer func() { <-places }()
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
 				next.ServeHTTP(w, r)
 			default:
 				errorreply.SetRetryAfter(w, time.Second)
-				errorreply.Write(w, http.StatusServiceUnavailable, "the server is overloaded")
+				writeError(w, r, http.StatusServiceUnavailable, "the server is overloaded")
 			}
 		})
 	}, nil

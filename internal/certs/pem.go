@@ -15,7 +15,7 @@ import (
 )
 
 // Each error of LoadPair and AddRoots matches the one of these that is at
-// fault, so that the caller can name the setting to mend.
+// fault, so that the caller can name the setting to fix.
 var (
 	ErrCertFile = errors.New("certificate file")
 	ErrKeyFile  = errors.New("key file")
@@ -27,15 +27,15 @@ var (
 func LoadPair(certFile, keyFile string) (*tls.Certificate, error) {
 	certPEM, _, err := readCertificates(certFile)
 	if err != nil {
-		return nil, fault(ErrCertFile, certFile, err)
+		return nil, fileError(ErrCertFile, certFile, err)
 	}
 	keyPEM, err := readKey(keyFile)
 	if err != nil {
-		return nil, fault(ErrKeyFile, keyFile, err)
+		return nil, fileError(ErrKeyFile, keyFile, err)
 	}
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
-		return nil, fault(ErrKeyFile, keyFile, fmt.Errorf("does not fit the certificate: %w", err))
+		return nil, fileError(ErrKeyFile, keyFile, fmt.Errorf("does not fit the certificate: %w", err))
 	}
 	return &pair, nil
 }
@@ -44,7 +44,7 @@ func LoadPair(certFile, keyFile string) (*tls.Certificate, error) {
 func AddRoots(pool *x509.CertPool, caFile string) error {
 	_, roots, err := readCertificates(caFile)
 	if err != nil {
-		return fault(ErrCAFile, caFile, err)
+		return fileError(ErrCAFile, caFile, err)
 	}
 	for _, root := range roots {
 		pool.AddCert(root)
@@ -52,7 +52,7 @@ func AddRoots(pool *x509.CertPool, caFile string) error {
 	return nil
 }
 
-func fault(kind error, file string, problem error) error {
+func fileError(kind error, file string, problem error) error {
 	const longestLikelyPath = 200
 	if strings.Contains(file, "-----") || len(file) > longestLikelyPath {
 		// Probably a file's content, perhaps a private key, in the place of its path.
@@ -110,7 +110,7 @@ func readPEM(file string) (text []byte, blocks []*pem.Block, err error) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	// pem.Decode skips what it cannot read, which would let half a chain pass for a whole one.
+	// pem.Decode skips what it cannot read, so a truncated chain would go unnoticed.
 	if bytes.Count(text, []byte("-----BEGIN")) != len(blocks) {
 		return nil, nil, errors.New("has a PEM block that is cut short or damaged")
 	}

@@ -62,6 +62,15 @@ func (k Key) Sign(t testing.TB, changes map[string]any) string {
 	return signed
 }
 
+// JWK returns the public key as a key set lists it.
+func (k Key) JWK(t testing.TB) jwkset.JWKMarshal {
+	t.Helper()
+	metadata := jwkset.JWKMetadataOptions{KID: k.ID, ALG: jwkset.ALG(k.Method.Alg()), USE: k.Use}
+	public, err := jwkset.NewJWKFromKey(k.Private.Public(), jwkset.JWKOptions{Metadata: metadata})
+	check(t, err)
+	return public.Marshal()
+}
+
 // An Issuer serves a key set, as a handler or with no network as a transport.
 type Issuer struct {
 	Fetches atomic.Int64
@@ -83,10 +92,7 @@ func (i *Issuer) Publish(t testing.TB, keys ...Key) {
 	// Real sets hold keys that a verifier cannot use.
 	set := jwkset.JWKSMarshal{Keys: []jwkset.JWKMarshal{{KTY: "future", KID: "unusable"}}}
 	for _, key := range keys {
-		metadata := jwkset.JWKMetadataOptions{KID: key.ID, ALG: jwkset.ALG(key.Method.Alg()), USE: key.Use}
-		public, err := jwkset.NewJWKFromKey(key.Private.Public(), jwkset.JWKOptions{Metadata: metadata})
-		check(t, err)
-		set.Keys = append(set.Keys, public.Marshal())
+		set.Keys = append(set.Keys, key.JWK(t))
 	}
 	i.Answer(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(set) })
 }
@@ -101,12 +107,12 @@ func (i *Issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // RoundTrip answers r in memory.
 func (i *Issuer) RoundTrip(r *http.Request) (*http.Response, error) {
-	reply := httptest.NewRecorder()
-	i.ServeHTTP(reply, r)
+	response := httptest.NewRecorder()
+	i.ServeHTTP(response, r)
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	return reply.Result(), nil
+	return response.Result(), nil
 }
 
 func check(t testing.TB, err error) {

@@ -11,63 +11,63 @@ import (
 	"github.com/go-chi/chi/v5"
 )
 
-// methodReadings appends each method that a handler might take r to have.
+// methodVariants appends each method that a handler might take r to have.
 // route may be nil.
-func methodReadings(readings []string, r *http.Request, route *chi.Context) []string {
-	spellings := [...]string{r.Method, ""}
+func methodVariants(variants []string, r *http.Request, route *chi.Context) []string {
+	forms := [...]string{r.Method, ""}
 	if route != nil {
-		spellings[1] = route.RouteMethod
+		forms[1] = route.RouteMethod
 	}
-	for _, method := range spellings {
-		for _, reading := range [...]string{method, strings.ToUpper(method)} {
-			if reading == http.MethodHead {
-				reading = http.MethodGet
+	for _, method := range forms {
+		for _, variant := range [...]string{method, strings.ToUpper(method)} {
+			if variant == http.MethodHead {
+				variant = http.MethodGet
 			}
-			readings = appendNew(readings, reading)
+			variants = appendNew(variants, variant)
 		}
 	}
-	return readings
+	return variants
 }
 
-// pathReadings appends each path that a handler might take r to have: as sent,
+// pathVariants appends each path that a handler might take r to have: as sent,
 // as decoded, as middleware told the router to see it, and each of those
 // cleaned. route may be nil.
-func pathReadings(readings []string, r *http.Request, route *chi.Context) []string {
-	spellings := append(make([]string, 0, 8), cmp.Or(r.URL.Path, "/"))
-	spellings = appendDecodings(spellings, r.URL.RawPath)
+func pathVariants(variants []string, r *http.Request, route *chi.Context) []string {
+	forms := append(make([]string, 0, 8), cmp.Or(r.URL.Path, "/"))
+	forms = appendDecodings(forms, r.URL.RawPath)
 	if route != nil && route.RoutePath != "" {
 		for _, routed := range routedPaths(route) {
-			spellings = appendDecodings(spellings, routed)
+			forms = appendDecodings(forms, routed)
 		}
 	}
-	for _, name := range spellings {
-		readings = appendNew(readings, name)
+	for _, name := range forms {
+		variants = appendNew(variants, name)
 		name = strings.ReplaceAll(name, `\`, "/") // as Windows reads it
 		if !strings.HasPrefix(name, "/") {
 			name = "/" + name
 		}
-		if !climbs(name) { // cleaning would hide the climb
+		if !hasDotDotSegment(name) { // cleaning would hide it
 			name = path.Clean(name)
 		}
-		readings = appendNew(readings, name)
+		variants = appendNew(variants, name)
 	}
-	return readings
+	return variants
 }
 
 // appendDecodings appends name as it is, decoded, and decoded but for its
 // slashes, as a router that decodes each segment reads it.
-func appendDecodings(spellings []string, name string) []string {
-	spellings = appendNew(spellings, name)
+func appendDecodings(forms []string, name string) []string {
+	forms = appendNew(forms, name)
 	slashesKept := strings.ReplaceAll(strings.ReplaceAll(name, "%2F", "%252F"), "%2f", "%252F")
 	for _, encoded := range [...]string{name, slashesKept} {
 		if decoded, err := url.PathUnescape(encoded); err == nil { // else it is decoded already, and holds a "%"
-			spellings = appendNew(spellings, decoded)
+			forms = appendNew(forms, decoded)
 		}
 	}
-	return spellings
+	return forms
 }
 
-func climbs(name string) bool {
+func hasDotDotSegment(name string) bool {
 	return strings.Contains(name, "/../") || strings.HasSuffix(name, "/..")
 }
 
@@ -94,7 +94,7 @@ func routedPaths(route *chi.Context) []string {
 	}
 	below := strings.TrimSuffix(matched, "/") + route.RoutePath
 	if route.RoutePath != "/" && strings.HasSuffix(matched, route.RoutePath) {
-		return []string{matched, below} // perhaps no mount, but a wildcard route that matched a folder
+		return []string{matched, below} // perhaps no mount, but a wildcard route that matched a directory
 	}
 	return []string{below}
 }
