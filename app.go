@@ -154,6 +154,9 @@ func (a *App) build() (err error) {
 		a.store = store
 	}
 	a.health = health.New(a.settings.name, a.settings.version, a.Logger)
+	if check := a.protection.checkReady; check != nil {
+		a.AddHealthCheck("signing-keys", check)
+	}
 	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Store: a.store})
 	a.initRoutes()
 	return nil

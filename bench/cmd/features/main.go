@@ -25,7 +25,7 @@ type feature struct {
 }
 
 func features() []feature {
-	jwt := []string{"AUTH_MODE=OAuth", "AUTH_JWKS_URL=$NGINX/jwks", "OAUTH_AUDIENCE=" + audience}
+	jwt := []string{"AUTH_MODE=OAuth", "AUTH_JWKS_URL=$NGINX/jwks", "OAUTH_AUDIENCE=" + audience, "OAUTH_ISSUER=*"}
 	limiter := []string{"RATE_LIMIT_ENABLE=true", fmt.Sprint("RATE_LIMIT_MAX=", quota), "RATE_LIMIT_WINDOW=3600", "RATE_LIMIT_TRUSTED_PROXIES=127.0.0.1"}
 	export := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=$SINK"}
 	return []feature{
