@@ -17,7 +17,6 @@ import (
 	"net/http"
 	"os"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -28,9 +27,7 @@ import (
 	"github.com/zero/zero/health"
 	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/setting"
-	"github.com/zero/zero/internal/tracing"
 	"github.com/zero/zero/logger"
-	"github.com/zero/zero/metrics"
 	"github.com/zero/zero/service"
 	"github.com/zero/zero/static"
 )
@@ -51,35 +48,35 @@ type App struct {
 	options  options
 	settings settings
 	container
-	routes    routes
-	lifecycle lifecycle
-	inFlight  atomic.Int64
+	routes     routes
+	errorRules []func(error) *Error
+	lifecycle  lifecycle
+	inFlight   atomic.Int64
 }
 
 // container holds the parts that New builds and Close releases.
 type container struct {
-	log        *logger.Logger
-	scrape     http.Handler
-	latencies  *prometheus.HistogramVec
+	log    *logger.Logger
+	scrape http.Handler
+	instruments
 	traces     *sdktrace.TracerProvider // nil, as is tracer, if no span is exported
 	tracer     trace.Tracer
 	services   *service.Registry
 	health     *health.Monitor
-	static     *static.Dir // nil if there is no such folder
+	static     *static.Dir // nil if there is no such directory
 	protection *protection
-	store      Store // nil until it is open
 	forms      form.Decoder
-	cron       cronTable
 }
 
 // An Option changes how [New] builds an App.
 type Option func(*options)
 
 type options struct {
-	config    *config.Config
-	logOutput io.Writer
-	listener  net.Listener
-	store     Store
+	config      *config.Config
+	logOutput   io.Writer
+	listener    net.Listener
+	store       Store
+	errorWriter ErrorWriter
 }
 
 // WithConfig uses cfg in place of the process environment and ./configs.
@@ -91,20 +88,6 @@ func WithLogOutput(w io.Writer) Option { return func(o *options) { o.logOutput =
 // WithListener serves on listener in place of HTTP_HOST and HTTP_PORT. The App closes it.
 func WithListener(listener net.Listener) Option { return func(o *options) { o.listener = listener } }
 
-// WithStore lets rate limits whose RATE_LIMIT_STORE is redis be shared by all
-// replicas of the app. Pass it redisstore.New().
-func WithStore(store Store) Option { return func(o *options) { o.store = store } }
-
-// A Store holds state that replicas share. The App opens and closes it.
-type Store interface {
-	// Take counts one call of key, and reports whether it is within limit and
-	// how long its window still lasts. While it fails, which it must do
-	// promptly, each replica keeps the limit on its own.
-	Take(ctx context.Context, key string, limit int, window time.Duration) (ok bool, left time.Duration, err error)
-	Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Registerer) error
-	Close() error
-}
-
 // New loads the configuration and builds an App. Its error names each setting
 // that is wrong. Follow it with [App.Run], or else [App.Close].
 func New(opts ...Option) (*App, error) {
@@ -115,7 +98,7 @@ func New(opts ...Option) (*App, error) {
 	a.Router = Router{app: a}
 	a.lifecycle.init()
 	if err := a.build(); err != nil {
-		return nil, errors.Join(fmt.Errorf("zero: %w", err), a.release(context.Background()))
+		return nil, errors.Join(fmt.Errorf("zero: %w", err), a.stopComponents(context.Background()), a.release(context.Background()))
 	}
 	return a, nil
 }
@@ -147,33 +130,16 @@ func (a *App) build() (err error) {
 	if err := errors.Join(a.buildTelemetry(), a.openStatic()); err != nil {
 		return err
 	}
-	if store := a.options.store; store != nil {
-		if err := store.Open(a.Config, a.Logger, a.Metrics); err != nil {
-			return err
-		}
-		a.store = store
-	}
 	a.health = health.New(a.settings.name, a.settings.version, a.Logger)
 	if check := a.protection.checkReady; check != nil {
 		a.AddHealthCheck("signing-keys", check)
 	}
-	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Store: a.store})
+	if err := a.startStore(); err != nil {
+		return err
+	}
+	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Store: a.options.store})
 	a.initRoutes()
 	return nil
-}
-
-func (a *App) buildTelemetry() (err error) {
-	registry := metrics.NewRegistry(a.settings.name, a.settings.version)
-	a.Metrics, a.scrape = registry, metrics.Handler(registry, a.errorLog())
-	a.latencies = metrics.NewHistogram("app_http_response", "Seconds that requests took to answer.", "path")
-	registry.MustRegister(a.latencies, prometheus.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "app_http_in_flight", Help: "Requests that are being served."},
-		func() float64 { return float64(a.inFlight.Load()) },
-	))
-	if a.traces, err = tracing.New(a.Config.Get, a.settings.name, a.settings.version, a.Logger); a.traces != nil {
-		a.tracer = a.traces.Tracer("github.com/zero/zero")
-	}
-	return err
 }
 
 func (a *App) openStatic() error {
@@ -184,9 +150,12 @@ func (a *App) openStatic() error {
 		a.static = dir
 		a.Logger.Info("serving static files from " + path)
 	case a.settings.staticDir != "":
-		return fmt.Errorf("STATIC_DIR must be a folder that can be read: %w", err)
+		return fmt.Errorf("STATIC_DIR must be a directory that can be read: %w", err)
 	case !errors.Is(err, fs.ErrNotExist):
 		a.Logger.Warn("not serving static files", zap.Error(err))
+	}
+	if name := a.settings.staticFallback; name != "" && (a.static == nil || !a.static.Has(name)) {
+		return errors.New("STATIC_FALLBACK must name a file in STATIC_DIR, such as index.html")
 	}
 	return nil
 }
@@ -197,15 +166,11 @@ func (a *App) release(ctx context.Context) error {
 	if a.options.listener != nil {
 		_ = a.options.listener.Close() // serving may have closed it already
 	}
-	if a.health != nil {
-		a.health.Close()
+	if a.services != nil {
 		a.services.Close()
 	}
 	if a.protection != nil {
 		a.protection.close()
-	}
-	if a.store != nil {
-		errs = append(errs, a.store.Close())
 	}
 	if a.static != nil {
 		errs = append(errs, a.static.Close())
@@ -239,11 +204,3 @@ func (a *App) AddHTTPService(name, baseURL string, opts ...service.Option) error
 // GetService returns the client that handlers get for name. It is never nil:
 // if name is not registered, calls fail with [service.ErrUnknownService].
 func (a *App) GetService(name string) *service.Client { return a.services.Get(name) }
-
-// AddHealthCheck adds something that the app cannot work without, such as its
-// database: while check fails, the app is not ready. It panics if name is taken.
-func (a *App) AddHealthCheck(name string, check func(context.Context) error) {
-	if err := a.health.AddCheck(name, check); err != nil {
-		panic(fmt.Errorf("zero: %w", err))
-	}
-}

@@ -1,11 +1,14 @@
 package zero
 
 import (
+	"errors"
+	"io/fs"
 	"net/http"
 	"strings"
 	"sync"
 
 	"github.com/zero/zero/health"
+	"github.com/zero/zero/internal/apidocs"
 	"github.com/zero/zero/internal/routing"
 	"github.com/zero/zero/metrics"
 )
@@ -22,7 +25,9 @@ type routes struct {
 
 	probes    map[string]*route
 	metrics   *route // nil if it has a port of its own
+	apiDocs   *route
 	unmatched *route
+	notFound  Handler // nil for the usual error
 }
 
 func (a *App) initRoutes() {
@@ -30,11 +35,12 @@ func (a *App) initRoutes() {
 		table:     routing.NewTable[route](),
 		chain:     sync.OnceValue(a.buildChain),
 		probes:    map[string]*route{},
+		apiDocs:   a.newRoute(unmatchedPattern, a.serveAPIDocs),
 		unmatched: a.newRoute(unmatchedPattern, a.serveUnmatched),
 	}
 	for path, probe := range map[string]http.HandlerFunc{health.ReadyPath: a.health.Ready, health.LivePath: a.health.Live, health.StartupPath: a.health.Startup} {
 		a.routes.probes[path] = a.newRoute(path, readOnly(probe))
-		a.routes.probes[path].timeout = 0 // the checks have a limit of their own
+		a.routes.probes[path].Timeout = 0 // the checks have a limit of their own
 	}
 	if a.settings.metricsPort == noPort {
 		a.routes.metrics = a.newRoute(metrics.Path, readOnly(a.scrape))
@@ -43,15 +49,44 @@ func (a *App) initRoutes() {
 
 func (r *routes) isMetrics(path string) bool { return r.metrics != nil && path == metrics.Path }
 
+// servesAPIDocs keeps a route such as /* from hiding the API's description. One
+// that names /.well-known is taken to mean it.
+func (a *App) servesAPIDocs(target routing.Target, found *route) bool {
+	return apidocs.IsPath(target.Path) && (target.Method == http.MethodGet || target.Method == http.MethodHead) &&
+		(found == nil || !strings.HasPrefix(found.Pattern, "/.well-known/")) && a.static != nil && a.static.Has(apidocs.SpecFile)
+}
+
+func (a *App) serveAPIDocs(ctx *Context) error {
+	return notFoundIfMissing(a.static.Serve(ctx.Response(), ctx.request))
+}
+
 func (a *App) serveUnmatched(ctx *Context) error {
 	if allowed := a.routes.table.Allowed(ctx.state.match.Path); allowed != nil {
 		return methodNotAllowed(ctx, allowed...)
 	}
-	if a.static == nil {
+	if a.static != nil {
+		if err := a.serveStatic(ctx); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if a.routes.notFound == nil {
 		return NewError(http.StatusNotFound, "")
 	}
-	return notFoundIfMissing(a.static.Serve(ctx.Response(), ctx.request))
+	ctx.setDefaultStatus(http.StatusNotFound)
+	return a.routes.notFound(ctx)
 }
+
+func (a *App) serveStatic(ctx *Context) error {
+	err := a.static.Serve(ctx.Response(), ctx.request)
+	if name := a.settings.staticFallback; name != "" && errors.Is(err, fs.ErrNotExist) {
+		return a.static.ServeFallback(ctx.Response(), ctx.request, name)
+	}
+	return err
+}
+
+// NotFound answers the requests that no route or static file does. Its status is
+// 404 unless it sets another, redirects or sends a file. Call it before the app serves.
+func (a *App) NotFound(handler Handler) { a.routes.notFound = handler }
 
 func readOnly(handler http.Handler) Handler {
 	return func(ctx *Context) error {

@@ -3,6 +3,7 @@ package zero
 import (
 	"context"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -32,13 +33,14 @@ type Context struct {
 	cancellable atomic.Pointer[cancelContext]
 	ended       atomic.Bool
 
-	mu          sync.Mutex
-	ownRequest  *http.Request
-	logger      *zap.Logger
-	status      int
-	bound       bool
-	returned    bool
-	responseErr error // of a response that never started
+	mu            sync.Mutex
+	ownRequest    *http.Request
+	logger        *zap.Logger
+	status        int // that Status set
+	defaultStatus int // replaces 200, if set
+	bound         bool
+	returned      bool
+	responseErr   error // of a response that never started
 
 	contentType [1]string
 }
@@ -49,7 +51,7 @@ type cancelContext struct {
 }
 
 func newContext(s *requestState, w http.ResponseWriter, r *http.Request) *Context {
-	c := &Context{state: s, request: r, response: &s.response, deadline: s.deadline(s.match.via.timeout)}
+	c := &Context{state: s, request: r, response: &s.response, deadline: s.deadline(s.match.via.Timeout)}
 	if w != http.ResponseWriter(c.response) { // middleware may hold back what it is given
 		c.response = new(response.Writer)
 		c.response.Init(w, 0)
@@ -111,6 +113,10 @@ func (c *Context) GetService(name string) *service.Client { return c.state.app.G
 
 // Caller returns who sent the request, if it was authenticated.
 func (c *Context) Caller() (middleware.Caller, bool) { return middleware.CallerFrom(c) }
+
+// ClientIP returns the client's address: the connection's peer or, while that
+// is among TRUSTED_PROXIES, the address that it put in X-Forwarded-For.
+func (c *Context) ClientIP() netip.Addr { return c.state.app.protection.clientIP(c.request) }
 
 // Deadline implements context.Context.
 func (c *Context) Deadline() (deadline time.Time, ok bool) {

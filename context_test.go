@@ -262,3 +262,12 @@ func TestQueryReadsAsABrowserDoes(t *testing.T) {
 		app.ask("GET /?"+query).is(200, want)
 	}
 }
+
+func TestClientIPBelievesOnlyTrustedProxies(t *testing.T) {
+	t.Parallel()
+	for trusted, want := range map[string]string{"": "127.0.0.1", "192.0.2.0/24": "127.0.0.1", "127.0.0.1": "192.0.2.1", "127.0.0.1,192.0.2.0/24": "198.51.100.7"} {
+		serve(t, env{"TRUSTED_PROXIES": trusted}, func(app *zero.App) {
+			app.Get("/", func(ctx *zero.Context) error { return ctx.Text(ctx.ClientIP().String()) })
+		}).ask("GET /", "X-Forwarded-For", "203.0.113.9, 198.51.100.7, 192.0.2.1").is(200, want)
+	}
+}

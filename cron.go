@@ -5,141 +5,142 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
-	"unicode/utf8"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/robfig/cron/v3"
-	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
-	"github.com/zero/zero/internal/correlation"
-	"github.com/zero/zero/internal/panics"
-	"github.com/zero/zero/service"
+	"github.com/zero/zero/internal/schedule"
 )
 
-// A Job is one run of a cron job, and its context. It is cancelled if it
-// outlasts the drain at shutdown.
-type Job struct {
-	context.Context
-	app *App
-	log *zap.Logger
+// ErrSkipped is what a cron job's run returns if it chose to do nothing, as when
+// another replica has the run. It is counted apart from success and failure.
+var ErrSkipped = errors.New("the run was skipped")
+
+// A CronJob is what a [CronOption] sees of a job that is being added.
+type CronJob struct {
+	Name string
+	// Interval is true of an @every schedule, whose due times differ among replicas.
+	Interval bool
+	// Run is one run, for the time at which it fell due. An option may wrap it.
+	Run func(job *Job, due time.Time) error
 }
 
-// CorrelationID returns the ID that is on this run's log lines and calls.
-func (j *Job) CorrelationID() string { return correlation.From(j).ID }
+// A CronOption changes a cron job, or refuses it with an error.
+type CronOption func(*CronJob) error
 
-// Logger returns a logger whose lines carry the correlation ID and the job's name.
-func (j *Job) Logger() *zap.Logger { return j.log }
-
-// GetService returns a registered service's client, as [App.GetService] does.
-func (j *Job) GetService(name string) *service.Client { return j.app.GetService(name) }
-
-type cronTable struct {
-	jobs      []cronJob
-	durations *prometheus.HistogramVec
-	started   atomic.Bool
-	running   atomic.Int64 // runs under way
-}
-
-type cronJob struct {
+type cronEntry struct {
 	name     string
-	schedule cron.Schedule
-	run      func(*Job) error
+	schedule schedule.Schedule
+	run      func(job *Job, due time.Time) error
+	running  sync.Mutex
 }
 
-// AddCronJob runs job on schedule while the app runs. A schedule has five
+// AddCronJob runs job on a schedule while the app runs. A schedule has five
 // fields, or six with seconds first, and may start with CRON_TZ=Europe/Berlin;
 // @hourly and @every 90s work too. A run that falls due while the last is still
 // going is skipped. An error or a panic is logged and counted.
-func (a *App) AddCronJob(schedule, name string, job func(*Job) error) error {
-	parsed, err := parseSchedule(schedule)
-	switch {
-	case err != nil:
-		return fmt.Errorf("cron job %q: its schedule: %w", name, err)
-	case name == "" || !utf8.ValidString(name) || job == nil:
-		return fmt.Errorf("cron job %q: it needs a name and a func", name)
-	case slices.ContainsFunc(a.cron.jobs, func(other cronJob) bool { return other.name == name }):
-		return fmt.Errorf("cron job %q: the name is taken", name)
-	case a.cron.started.Load():
-		return fmt.Errorf("cron job %q: the app is already running", name)
+func (a *App) AddCronJob(spec, name string, job func(*Job) error, opts ...CronOption) error {
+	entry, err := newCronEntry(spec, name, job, opts)
+	if err == nil {
+		err = a.lifecycle.addCronEntry(entry)
 	}
-	if a.cron.durations == nil {
-		a.cron.durations = prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "app_cron_job_seconds", Help: "Seconds that runs of cron jobs took.", Buckets: []float64{.1, 1, 10, 60, 600, 3600},
-		}, []string{"name", "result"})
-		a.Metrics.MustRegister(a.cron.durations)
+	if err != nil {
+		return fmt.Errorf("cron job %q: %w", name, err)
 	}
-	a.cron.durations.WithLabelValues(name, "failure") // present from 0, so that the first one shows as a rise
-	a.cron.jobs = append(a.cron.jobs, cronJob{name, parsed, job})
+	a.cronDurations.WithLabelValues(name, "failure") // present from 0, so that the first one shows as a rise
 	return nil
 }
 
-func parseSchedule(text string) (cron.Schedule, error) {
-	fields := strings.Fields(text)
-	if len(fields) == 1 && strings.Contains(text, "TZ=") { // on which the parser panics
-		return nil, errors.New("it has only a time zone")
+func newCronEntry(spec, name string, run func(*Job) error, opts []CronOption) (*cronEntry, error) {
+	parsed, err := schedule.Parse(spec)
+	if err != nil {
+		return nil, fmt.Errorf("its schedule: %w", err)
 	}
-	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
-	schedule, err := parser.Parse(strings.Join(fields, " "))
-	if every, ok := schedule.(cron.ConstantDelaySchedule); ok { // which the parser rounds without a word
-		if asked, _ := time.ParseDuration(fields[len(fields)-1]); asked != every.Delay {
-			return nil, errors.New("@every takes whole seconds, and at least one")
+	if !validName(name) || run == nil {
+		return nil, errNoNameOrFunc
+	}
+	job := CronJob{Name: name, Interval: parsed.IsInterval(), Run: func(job *Job, _ time.Time) error { return run(job) }}
+	for _, opt := range opts {
+		if err := opt(&job); err != nil {
+			return nil, err
 		}
 	}
-	if err == nil && schedule.Next(time.Now()).IsZero() {
-		return nil, errors.New("it never falls due")
-	}
-	return schedule, err
+	return &cronEntry{name: name, schedule: parsed, run: job.Run}, nil
 }
 
-func (a *App) startCron() {
-	a.cron.started.Store(true)
-	for _, job := range a.cron.jobs {
-		go a.keepSchedule(job)
+func (l *lifecycle) addCronEntry(entry *cronEntry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case slices.ContainsFunc(l.cron, func(other *cronEntry) bool { return other.name == entry.name }):
+		return errNameTaken
+	case l.phase > runningHooks:
+		return errAlreadyRunning
 	}
+	l.cron = append(l.cron, entry)
+	return nil
 }
 
-func (a *App) keepSchedule(job cronJob) {
-	stopping := a.lifecycle.streams
-	for due := job.schedule.Next(time.Now()); !due.IsZero(); {
+// startCron gives each job a worker that keeps its schedule.
+func (a *App) startCron() error {
+	var errs []error
+	for _, entry := range snapshot(&a.lifecycle, &a.lifecycle.cron) {
+		errs = append(errs, a.AddWorker("cron "+entry.name, func(worker *Job) error {
+			a.keepSchedule(worker, entry)
+			return nil
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+func (a *App) keepSchedule(ctx context.Context, entry *cronEntry) {
+	for due := entry.schedule.Next(time.Now()); !due.IsZero(); {
+		// A timer misses a step of the clock and a machine's sleep, so look again now and then.
 		select {
-		case <-time.After(time.Until(due)):
-		case <-stopping.Done():
+		case <-time.After(min(time.Until(due), time.Minute)):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
 			return
 		}
-		a.cron.running.Add(1) // first, so that the drain sees every run that the next line lets through
-		// The clock may have been set back during the wait.
-		if stopping.Err() == nil && time.Until(due) <= 0 {
-			a.runJob(job)
-			due = job.schedule.Next(time.Now())
+		if time.Until(due) <= 0 {
+			_ = a.runCronEntry(context.Background(), entry, due) // it is logged and counted
+			// From due at the earliest, so that a clock set back during the run repeats nothing.
+			due = entry.schedule.Next(due.Add(max(0, time.Since(due))))
 		}
-		a.cron.running.Add(-1)
 	}
 }
 
-func (a *App) runJob(job cronJob) {
-	ctx, cancel := context.WithCancel(correlation.With(a.lifecycle.work, ""))
-	defer cancel()
-	span := trace.SpanFromContext(ctx) // does nothing
-	if a.tracer != nil {
-		ctx, span = a.tracer.Start(ctx, job.name)
+// RunCronJob runs the named cron job once, as if it were due now, and returns
+// its error. It first waits for a run that is under way. It suits a command or a test.
+func (a *App) RunCronJob(ctx context.Context, name string) error {
+	for _, entry := range snapshot(&a.lifecycle, &a.lifecycle.cron) {
+		if entry.name == name {
+			return a.runCronEntry(ctx, entry, time.Now())
+		}
 	}
-	defer span.End()
-	run := &Job{Context: ctx, app: a, log: a.log.For(correlation.From(ctx).ID).With(zap.String("job", job.name))}
+	return fmt.Errorf("zero: there is no cron job %q", name)
+}
 
-	start, result := time.Now(), "success"
-	err := panics.CatchAndLog(run.log, func() error { return job.run(run) })
-	took := time.Since(start)
-	if err == nil {
-		run.log.Info("ran a cron job", zap.Duration("took", took))
-	} else {
-		result = "failure"
-		span.SetStatus(codes.Error, "")
-		run.log.Error("a cron job failed", zap.Duration("took", took), zap.Error(err))
-	}
-	a.cron.durations.WithLabelValues(job.name, result).Observe(took.Seconds())
+func (a *App) runCronEntry(ctx context.Context, entry *cronEntry, due time.Time) error {
+	entry.running.Lock()
+	defer entry.running.Unlock()
+	return a.RunAsJob(ctx, entry.name, func(job *Job) error {
+		start := time.Now()
+		err := job.run(func(job *Job) error { return entry.run(job, due) })
+		took, result := time.Since(start), "success"
+		switch {
+		case err == nil:
+			job.Logger().Info("ran a cron job", zap.Duration("took", took))
+		case errors.Is(err, ErrSkipped):
+			result = "skipped"
+			job.Logger().Debug("skipped a cron job", zap.Error(err))
+		default:
+			result = "failure"
+			job.Logger().Error("a cron job failed", zap.Duration("took", took), zap.Error(err))
+		}
+		a.cronDurations.WithLabelValues(entry.name, result).Observe(took.Seconds())
+		return err
+	})
 }

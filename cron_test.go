@@ -129,3 +129,48 @@ func TestABadJobIsRefusedByName(t *testing.T) {
 	wantError(t, app.AddCronJob("@daily", "", job), "name")
 	wantError(t, app.AddCronJob("@daily", "idle", nil), "func")
 }
+
+func TestACronOptionWrapsEachRunAndSeesItsDueTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dues []string
+		everyOther := func(job *zero.CronJob) error {
+			if job.Interval {
+				return errors.New("no intervals for " + job.Name)
+			}
+			run := job.Run
+			job.Run = func(j *zero.Job, due time.Time) error {
+				if dues = append(dues, due.UTC().Format(time.TimeOnly)); len(dues)%2 == 0 {
+					return zero.ErrSkipped
+				}
+				return run(j, due)
+			}
+			return nil
+		}
+		runs := 0
+		app, _, err := runFor(t, 35*time.Second, nil, func(app *zero.App) {
+			count := func(*zero.Job) error { runs++; return nil }
+			wantError(t, app.AddCronJob("@every 1s", "sweep", count, everyOther), "no intervals for sweep")
+			must(t, app.AddCronJob("*/10 * * * * *", "sweep", count, everyOther))
+		})
+		if got := strings.Join(dues, " "); err != nil || runs != 2 || got != "00:00:10 00:00:20 00:00:30" {
+			t.Errorf("it ran %d times for %s (%v)", runs, got, err)
+		}
+		want := []string{`_count{name="sweep",result="skipped"} 1`, `_count{name="sweep",result="success"} 2`, `_count{name="sweep",result="failure"} 0`}
+		if page := app.Call("GET", "/metrics", nil).Body; !holdsAll(page, want) {
+			t.Errorf("the metrics are %q", linesWith(page, "app_cron_job_seconds_count"))
+		}
+	})
+}
+
+func TestAStartedAppRunsACronJobOnlyWhenAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		app, runs := zerotest.NewApp(t, nil), 0
+		must(t, app.AddCronJob("* * * * * *", "sweep", func(*zero.Job) error { runs++; return errors.New("broken") }))
+		app.Start()
+		time.Sleep(time.Minute)
+		wantError(t, app.RunJob("sweep"), "broken")
+		if wantError(t, app.RunJob("swept"), `no cron job "swept"`); runs != 1 {
+			t.Errorf("it ran %d times", runs)
+		}
+	})
+}

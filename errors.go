@@ -2,31 +2,31 @@ package zero
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net/http"
-	"os"
+	"slices"
 	"strings"
-	"syscall"
-	"time"
-
-	"github.com/zero/zero/internal/requestbody"
-	"github.com/zero/zero/internal/response"
-	"github.com/zero/zero/service"
 )
 
-// statusClientClosed is nginx's status for a request whose client left.
-const statusClientClosed = 499
-
-// An Error is a failure that a handler chooses to show its client.
+// An Error is a failure that a handler chooses to show its client. It never
+// changes, so it can be a package's sentinel.
 type Error struct {
 	status  int
 	message string
+	fields  []FieldError
 	cause   error
+	// public keeps the cause out of the text, in the copy that an ErrorWriter gets.
+	public bool
+}
+
+// A FieldError is a fault in one field of a request.
+type FieldError struct {
+	Field   string `json:"field"` // as the client wrote it, such as lines[1].qty
+	Message string `json:"message"`
 }
 
 // NewError returns an error that is answered, however it is wrapped, with
-// status and {"error":message}. A status outside 400 to 599 becomes 500.
+// status and {"error":message}. A status outside 400 to 599 becomes 500, and an
+// empty message becomes the status's name.
 func NewError(status int, message string) *Error {
 	if status < 400 || status > 599 {
 		status = http.StatusInternalServerError
@@ -35,10 +35,27 @@ func NewError(status int, message string) *Error {
 }
 
 // WithCause returns a copy of e that wraps cause, which is logged and never sent.
-func (e *Error) WithCause(cause error) *Error { return &Error{e.status, e.message, cause} }
+func (e *Error) WithCause(cause error) *Error {
+	return &Error{status: e.status, message: e.message, fields: e.fields, cause: cause}
+}
+
+// WithFields returns a copy of e with more fields, which are sent as "fields"
+// and never logged.
+func (e *Error) WithFields(fields ...FieldError) *Error {
+	return &Error{status: e.status, message: e.message, fields: slices.Concat(e.fields, fields), cause: e.cause}
+}
+
+// Status returns the HTTP status.
+func (e *Error) Status() int { return e.status }
+
+// Message returns the text for the client.
+func (e *Error) Message() string { return e.message }
+
+// Fields returns a copy of the fields, or nil.
+func (e *Error) Fields() []FieldError { return slices.Clone(e.fields) }
 
 func (e *Error) Error() string {
-	if e.cause == nil {
+	if e.cause == nil || e.public {
 		return e.message
 	}
 	return e.message + ": " + e.cause.Error()
@@ -52,71 +69,4 @@ func (e *Error) Unwrap() error { return e.cause }
 func (e *Error) Is(target error) bool {
 	other, ok := target.(*Error)
 	return ok && other.status == e.status && other.message == e.message
-}
-
-// A failure is how a request went wrong.
-type failure struct {
-	err        error
-	status     int
-	message    string // for the client; empty for the status's own name
-	retryAfter time.Duration
-	aborted    bool
-}
-
-// classify is the map from errors to statuses.
-func classify(request context.Context, err error) failure {
-	var own *Error
-	var body *requestbody.Error
-	var call *service.Error
-	var reply *service.StatusError
-	isCall, isReply := errors.As(err, &call), errors.As(err, &reply)
-	wait := time.Second
-	if isCall {
-		wait = max(wait, call.RetryAfter)
-	} else if isReply {
-		wait = max(wait, reply.RetryAfter)
-	}
-
-	switch {
-	case errors.As(err, &own):
-		return failure{status: own.status, message: own.message}
-	case errors.As(err, &body):
-		return failure{status: body.Status, message: body.Message}
-	case errors.Is(err, service.ErrBadPath):
-		return failure{status: http.StatusBadRequest}
-	case errors.Is(err, service.ErrEntityNotFound):
-		return failure{status: http.StatusNotFound}
-	case errors.Is(err, service.ErrRateLimited), isReply && reply.StatusCode == http.StatusTooManyRequests:
-		return failure{status: http.StatusTooManyRequests, retryAfter: wait}
-	case errors.Is(err, service.ErrCircuitOpen), errors.Is(err, service.ErrOverloaded):
-		return failure{status: http.StatusServiceUnavailable, retryAfter: wait}
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, service.ErrTimeout):
-		return failure{status: http.StatusGatewayTimeout}
-	case isReply && blamesTheRequest(reply.StatusCode):
-		return failure{status: http.StatusFailedDependency}
-	case isReply, isCall && !errors.Is(err, context.Canceled), errors.Is(err, service.ErrToken):
-		return failure{status: http.StatusBadGateway}
-	case errors.Is(context.Cause(request), errShuttingDown):
-		return failure{status: http.StatusServiceUnavailable}
-	case errors.Is(request.Err(), context.Canceled) && followsFromLeaving(err),
-		errors.Is(err, response.ErrWrite) && brokeConnection(err): // a failed sendfile cancels nothing
-		return failure{status: statusClientClosed, message: "client closed request"}
-	}
-	return failure{status: http.StatusInternalServerError}
-}
-
-// blamesTheRequest tells a downstream's verdict on one user's request, such as
-// a declined card, from trouble between the two services. It gets a 4xx so as
-// to trip no caller's breaker.
-func blamesTheRequest(status int) bool {
-	return status/100 == 4 && status != http.StatusUnauthorized && status != http.StatusForbidden && status != http.StatusRequestTimeout
-}
-
-// followsFromLeaving keeps a real fault a 500 even if its client did not wait for it.
-func followsFromLeaving(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, response.ErrWrite) || errors.Is(err, http.ErrAbortHandler)
-}
-
-func brokeConnection(err error) bool {
-	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded)
 }

@@ -50,7 +50,7 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	defer keeper.Wait()
 	defer ctx.cancel()
 	keeper.Go(stream.keepAlive)
-	stopWatching := ctx.state.app.lifecycle.whenStreamsEnd(func() {
+	stopWatching := ctx.state.app.lifecycle.onDrain(func() {
 		ctx.cancel()
 		ctx.state.response.ShortenWriteTimeout(farewellTime) // a client that has stopped reading must not hold up the drain
 	})

@@ -27,6 +27,10 @@ import (
 const longWait = 8 * time.Second
 
 func TestMain(m *testing.M) {
+	if os.Getenv(childKey) == "commands" {
+		runCommandChild()
+		return
+	}
 	if os.Getenv(childKey) != "" {
 		runChild()
 		return

@@ -18,197 +18,199 @@ import (
 	"github.com/zero/zero/internal/panics"
 )
 
-const (
-	// unwindTime is how long cancelled handlers and jobs get to return and be logged.
-	unwindTime = time.Second
-	// leastHookTime is what the shutdown hooks get however short the drain is.
-	leastHookTime = 5 * time.Second
+var (
+	errAlreadyUsed = errors.New("zero: the app has already been run or closed")
+	errInterrupted = errors.New("the app was told to stop during start-up")
 )
 
-var errShuttingDown = errors.New("the app is shutting down")
+// A phase is how far an App is through its life. It only rises.
+type phase int
+
+const (
+	notStarted phase = iota
+	startingComponents
+	runningHooks
+	running
+	stopping
+	stopped
+)
 
 type lifecycle struct {
 	mu                    sync.Mutex
+	phase                 phase
+	closable              bool   // Start has returned, so Close is what stops the app
+	command               string // that is running
+	components            []*component
 	onStartup, onShutdown []func(context.Context) error
-	used, over            bool
+	workers               []*worker
+	cron                  []*cronEntry
+	commands              []command
 
+	jobs atomic.Int64 // that are under way
 	// closing asks each client to take its next request elsewhere.
 	closing atomic.Bool
-	// streams ends WebSockets, event streams and the cron schedule as the drain begins.
-	streams    context.Context
-	endStreams context.CancelFunc
+	// serving ends workers, WebSockets and event streams as the drain begins.
+	serving    context.Context
+	endServing context.CancelFunc
 	// work cancels the requests and jobs that outlast the drain.
 	work       context.Context
 	cancelWork context.CancelCauseFunc
 }
 
 func (l *lifecycle) init() {
-	l.streams, l.endStreams = context.WithCancel(context.Background())
+	l.serving, l.endServing = context.WithCancel(context.Background())
 	l.work, l.cancelWork = context.WithCancelCause(context.Background())
 }
 
-// whenStreamsEnd runs end as the drain begins. The func that it returns undoes
-// that or, if it is too late, waits for end and reports that it ran.
-func (l *lifecycle) whenStreamsEnd(end func()) (undo func() (ran bool)) {
-	ended := make(chan struct{})
-	stop := context.AfterFunc(l.streams, func() {
-		defer close(ended)
-		end()
-	})
-	return func() bool {
-		if stop() {
-			return false
-		}
-		<-ended
-		return true
+// begin reports whether the app had yet to be started or closed.
+func (l *lifecycle) begin(command string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.phase != notStarted {
+		return false
 	}
+	l.phase, l.command = startingComponents, command
+	return true
 }
 
-// OnStartup adds a hook that runs, in order, before the port opens. Its error
-// stops the app, and the shutdown hooks run.
+func (l *lifecycle) enter(next phase) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.phase = next
+}
+
+// snapshot copies one of l's lists.
+func snapshot[T any](l *lifecycle, list *[]T) []T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(*list)
+}
+
+// OnStartup adds a hook that runs, in order, after the components have started
+// and before the port opens. Its error stops the app, and the shutdown hooks run.
 func (a *App) OnStartup(hook func(context.Context) error) {
 	a.lifecycle.mu.Lock()
 	defer a.lifecycle.mu.Unlock()
 	a.lifecycle.onStartup = append(a.lifecycle.onStartup, hook)
 }
 
-// OnShutdown adds a hook that runs after the drain, the last added first, while
-// services can still be called. Each runs even if another fails.
-func (a *App) OnShutdown(hook func(context.Context) error) {
-	a.lifecycle.mu.Lock()
-	defer a.lifecycle.mu.Unlock()
-	a.lifecycle.onShutdown = append(a.lifecycle.onShutdown, hook)
-}
-
 // Run is [App.RunContext] until SIGINT or SIGTERM. A second signal ends the
 // process at once.
+//
+// If the app has commands and the program's first argument is no flag, Run runs
+// the command of that name instead; see [App.AddCommand].
 func (a *App) Run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	if args := os.Args[min(1, len(os.Args)):]; a.namesCommand(args) {
+		return a.runCommand(ctx, args[0], args[1:])
+	}
 	return a.RunContext(ctx)
 }
 
-// RunContext serves until ctx ends. It then turns health DOWN, lets requests
-// and jobs finish, runs the shutdown hooks, closes the clients, and flushes logs
-// and traces. If the drain runs out, it cancels the rest and returns an error
-// with their count. An App runs once.
+// RunContext starts the components, runs the start-up hooks, opens the port,
+// starts workers and cron jobs, and serves until ctx ends.
+//
+// It then turns health DOWN, lets requests, jobs and workers finish, runs the
+// shutdown hooks, stops the components, closes the clients, and flushes logs and
+// traces. If the drain runs out, it cancels the rest and returns an error with
+// their count. An App runs once.
 func (a *App) RunContext(ctx context.Context) error {
-	if !a.lifecycle.begin() {
-		return errors.New("zero: the app has already been run or closed")
+	if !a.lifecycle.begin("") {
+		return errAlreadyUsed
 	}
 	a.Logger.Info(fmt.Sprintf("starting %s %s", a.settings.name, a.settings.version), zap.Int("pid", os.Getpid()))
 	defer runtime.KeepAlive(reserveHeap())
-	servers, err := a.start(ctx)
-	if err == nil {
-		select {
-		case <-ctx.Done():
-			a.Logger.Info("shutting down")
-			a.health.Drain()
-			time.Sleep(a.settings.shutdownDelay)
-		case err = <-servers.failed:
-		}
+	servers, err := a.serve(ctx)
+	if errors.Is(err, errInterrupted) {
+		a.Logger.Info("shutting down before start-up has finished")
+		err = nil
 	}
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.settings.drainTimeout)
-	defer cancel()
-	if err = errors.Join(err, a.stop(drain, servers)); err != nil {
+	if err = errors.Join(err, a.stopWithinLimit(ctx, servers)); err != nil {
 		return fmt.Errorf("zero: %w", err)
 	}
 	return nil
 }
 
-// Close releases an App that was never run, such as one used as an
-// http.Handler, as [App.RunContext] does when it stops; ctx limits the drain.
-// It does nothing to an App that has stopped.
-func (a *App) Close(ctx context.Context) error {
+// serve returns when it is time to drain. Its servers are nil if the port never opened.
+func (a *App) serve(ctx context.Context) (*servers, error) {
+	if err := a.prepare(ctx); err != nil {
+		return nil, err
+	}
+	servers, err := a.listen()
+	if err != nil {
+		return nil, err
+	}
+	a.startWorkers()
+	if err := a.startCron(); err != nil {
+		return servers, err
+	}
+	select {
+	case err := <-servers.failed:
+		return servers, err
+	case <-ctx.Done():
+	}
+	a.Logger.Info("shutting down")
+	a.health.Drain()
+	time.Sleep(a.settings.shutdownDelay)
+	return servers, nil
+}
+
+// Start is for an App that is used as an http.Handler. It starts the components,
+// runs the start-up hooks and starts the workers, but opens no port and runs no
+// cron job. Follow it with [App.Close], even if it fails.
+func (a *App) Start(ctx context.Context) error {
 	l := &a.lifecycle
-	if l.begin() {
-		return a.stop(ctx, nil)
+	if !l.begin("") {
+		return errAlreadyUsed
+	}
+	err := a.prepare(ctx)
+	if err == nil {
+		a.startWorkers()
+	} else {
+		err = fmt.Errorf("zero: %w", err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.over {
-		return errors.New("zero: the app is running; end the context of RunContext to stop it")
+	l.closable = true
+	return err
+}
+
+// prepare does all that comes before the port opens.
+func (a *App) prepare(ctx context.Context) error {
+	if err := a.startComponents(ctx); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (l *lifecycle) begin() (first bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	first, l.used = !l.used, true
-	return first
-}
-
-func (l *lifecycle) hooks(list *[]func(context.Context) error) []func(context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(*list)
-}
-
-func (a *App) start(ctx context.Context) (*servers, error) {
-	for i, hook := range a.lifecycle.hooks(&a.lifecycle.onStartup) {
+	for i, hook := range snapshot(&a.lifecycle, &a.lifecycle.onStartup) {
 		if err := panics.CatchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
-			return nil, fmt.Errorf("start-up hook %d: %w", i+1, err)
+			return fmt.Errorf("start-up hook %d: %w", i+1, err)
+		}
+		if ctx.Err() != nil {
+			return errInterrupted
 		}
 	}
 	a.services.WarnOfStrayKeys()
 	if err := panics.CatchAndLog(a.Logger, func() error { a.routes.chain(); return nil }); err != nil {
-		return nil, fmt.Errorf("setting up middleware: %w", err)
+		return fmt.Errorf("setting up middleware: %w", err)
 	}
-	servers, err := a.listen()
-	if err == nil {
-		a.startCron()
-	}
-	return servers, err
+	return a.checkPermissions()
 }
 
-// stop may be given no servers.
-func (a *App) stop(drain context.Context, servers *servers) error {
-	l := &a.lifecycle
-	errs := []error{a.drain(drain, servers)}
-
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(drain), max(a.settings.drainTimeout, leastHookTime))
-	defer cancel()
-	for i, hook := range slices.Backward(l.hooks(&l.onShutdown)) {
-		if err := panics.CatchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
-			errs = append(errs, fmt.Errorf("shutdown hook %d: %w", i+1, err))
+func (a *App) startComponents(ctx context.Context) error {
+	for c := a.lifecycle.nextComponent(); c != nil; c = a.lifecycle.nextComponent() {
+		if err := a.startComponent(ctx, c); err != nil {
+			return fmt.Errorf("starting %s: %w", c.name, err)
+		}
+		if ctx.Err() != nil {
+			return errInterrupted
 		}
 	}
-	if servers != nil {
-		a.Logger.Info("stopped")
-	}
-	errs = append(errs, a.release(ctx))
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.over = true
-	return errors.Join(errs...)
+	return nil
 }
 
-func (a *App) drain(ctx context.Context, servers *servers) (err error) {
-	l := &a.lifecycle
-	a.health.Drain()
-	l.closing.Store(true)
-	l.endStreams()
-	if servers != nil {
-		defer servers.close()
-		servers.main.Shutdown(ctx)
-	}
-	busy := func() int64 { return a.inFlight.Load() + a.cron.running.Load() }
-	waitFor(ctx, func() bool { return busy() == 0 })
-	if left := busy(); left > 0 {
-		err = fmt.Errorf("the drain ran out; requests or jobs cancelled: %d", left)
-	}
-	l.cancelWork(errShuttingDown)
-	unwind, cancel := context.WithTimeout(context.WithoutCancel(ctx), unwindTime)
-	defer cancel()
-	waitFor(unwind, func() bool { return busy() == 0 && (servers == nil || servers.main.OpenConns() == 0) })
+func (a *App) startComponent(ctx context.Context, c *component) error {
+	err := panics.CatchAndLog(a.Logger, func() error { return c.Start(ctx) })
+	c.started.Store(err == nil)
 	return err
-}
-
-// waitFor polls, so that serving a request costs no more than a counter.
-func waitFor(ctx context.Context, done func() bool) {
-	for !done() && ctx.Err() == nil {
-		time.Sleep(2 * time.Millisecond)
-	}
 }

@@ -16,7 +16,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero/internal/correlation"
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
+	"github.com/zero/zero/internal/identity"
 	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/internal/requestbody"
 	"github.com/zero/zero/internal/response"
@@ -41,7 +42,7 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		next = a.routes.chain()
 	}
 	if err := panics.Catch(func() error { next.ServeHTTP(&s.response, &s.request); return nil }); err != nil {
-		s.fail(&s.response, &s.request, new(errorreply.Planned), err)
+		s.fail(&s.response, &s.request, new(httperror.ContentHeaders), err)
 	}
 	if f := s.failure.Load(); f != nil && f.aborted {
 		panic(http.ErrAbortHandler) // even if middleware swallowed the first
@@ -96,7 +97,7 @@ type requestStateKey struct{}
 
 func (s *requestState) Value(key any) any {
 	switch key.(type) {
-	case requestStateKey:
+	case requestStateKey, httperror.WriterKey:
 		return s
 	case correlation.Key:
 		return &s.scope
@@ -128,7 +129,7 @@ func (s *requestState) deadline(timeout time.Duration) time.Time {
 type match struct {
 	routing.Match[route]
 	// via gives the middleware, the limits and the metric, and endpoint gives the
-	// handler. They differ only for a CORS preflight, which is shown to the
+	// permissions and the handler. They differ only for a CORS preflight, which is shown to the
 	// middleware of the route that it asks about.
 	via, endpoint *route
 }
@@ -143,6 +144,8 @@ func (s *requestState) findRoute(r *http.Request) *match {
 	switch found := s.match.Route; {
 	case routes.isMetrics(target.Path) && s.match.endpoint == nil: // as it arrived, not as rewritten
 		s.use(routes.metrics)
+	case s.app.servesAPIDocs(target, found):
+		s.use(routes.apiDocs)
 	case found != nil:
 		s.use(found)
 	default:
@@ -196,7 +199,7 @@ func (a *App) authorize(next http.Handler) http.Handler {
 		next.ServeHTTP(w, r)
 	}), a.protection.authenticate, a.protection.authorize)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s := stateOf(r); s.authorized == keyOf(r, s) || s.match.endpoint.public {
+		if s := stateOf(r); s.authorized == keyOf(r, s) || s.match.endpoint.Public {
 			next.ServeHTTP(w, r)
 		} else {
 			checked.ServeHTTP(w, r)
@@ -221,9 +224,28 @@ func enterRoute(w http.ResponseWriter, r *http.Request) {
 	m := s.findRoute(r)
 	m.Apply(r, &s.chi)
 	if s.body != nil {
-		s.body.SetLimits(m.via.maxBodySize, s.deadline(m.via.timeout))
+		s.body.SetLimits(m.via.MaxBodySize, s.deadline(m.via.Timeout))
 	}
 	m.via.chain.ServeHTTP(w, r)
+}
+
+// buildRouteChain lays out one route's own layers, from the outside in.
+func buildRouteChain(rt *Route, group []func(http.Handler) http.Handler) http.Handler {
+	chain := wrap(http.HandlerFunc(runHandler), rt.Middleware...)
+	if rt.needsPermission() {
+		chain = requirePermission(chain) // within the group's middleware, which may authenticate
+	}
+	return wrap(chain, group...)
+}
+
+func requirePermission(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := stateOf(r).match.endpoint.checkPermission(identity.FromContext(r.Context()), w.Header()); err != nil {
+			WriteError(w, r, err)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 // runHandler ends every route's chain. It answers for a handler that fails.
@@ -231,9 +253,9 @@ func runHandler(w http.ResponseWriter, r *http.Request) {
 	s := stateOf(r)
 	ctx := newContext(s, w, r)
 	defer ctx.end()
-	var before errorreply.Planned
+	var before httperror.ContentHeaders
 	if header := w.Header(); len(header) > 1 { // more than the correlation ID
-		before = errorreply.Note(header)
+		before = httperror.Save(header)
 	}
 	err := s.body.CheckSize()
 	if err == nil {
@@ -249,7 +271,7 @@ func runHandler(w http.ResponseWriter, r *http.Request) {
 
 // fail answers with err. If the response has started, it aborts the connection
 // instead, so that the client can detect the truncation.
-func (s *requestState) fail(w *response.Writer, _ *http.Request, before *errorreply.Planned, err error) {
+func (s *requestState) fail(w *response.Writer, r *http.Request, before *httperror.ContentHeaders, err error) {
 	if earlier := s.failure.Load(); earlier != nil && earlier.aborted {
 		return // this is that abort on its way out
 	}
@@ -259,16 +281,12 @@ func (s *requestState) fail(w *response.Writer, _ *http.Request, before *errorre
 	if p, ok := errors.AsType[*panics.Error](err); ok {
 		p.Log(s.app.log.For(s.scope.ID))
 	}
-	f := classify(s, err)
-	f.err = err
-	f.aborted = errors.Is(err, http.ErrAbortHandler) || w.Respond(f.status, func(w http.ResponseWriter) {
+	f := s.classify(err)
+	f.aborted = errors.Is(err, http.ErrAbortHandler) || w.Respond(f.response.status, func(w http.ResponseWriter) {
 		before.Restore(w.Header())
-		if f.retryAfter > 0 {
-			errorreply.SetRetryAfter(w, f.retryAfter)
-		}
-		errorreply.Write(w, f.status, f.message)
+		s.app.writeFailure(w, r, f)
 	}) != nil
-	s.failure.Store(&f)
+	s.failure.Store(f)
 	if f.aborted {
 		w.FlushTruncated(&s.request)
 		panic(http.ErrAbortHandler)
@@ -291,7 +309,7 @@ func (s *requestState) finish(r *http.Request, target url.URL) {
 	rt.latency.Observe(r.Method, line.Status, line.Duration)
 	if s.span != nil {
 		line.TraceID = s.span.SpanContext().TraceID().String()
-		endServerSpan(s.span, &line, rt.pattern, r.TLS != nil)
+		endServerSpan(s.span, &line, rt.Pattern, r.TLS != nil)
 	}
 	s.app.log.Access(&line)
 }
@@ -300,12 +318,12 @@ func (s *requestState) finish(r *http.Request, target url.URL) {
 func (s *requestState) outcome(sent int) (status int, err error) {
 	f := s.failure.Load()
 	switch {
-	case f != nil && (f.aborted || f.status == sent || sent == 0):
+	case f != nil && (f.aborted || f.response.status == sent || sent == 0):
 		// A cut body's 400 reaches only a client that closed no more than its own half.
 		if cut, ok := errors.AsType[*requestbody.Error](f.err); ok && cut.Status == http.StatusBadRequest && s.Err() != nil {
 			return statusClientClosed, f.err
 		}
-		return f.status, f.err
+		return f.response.status, f.err
 	case sent != 0:
 		return sent, nil
 	case errors.Is(s.Err(), context.Canceled):

@@ -31,6 +31,12 @@ func (c *Context) Status(code int) *Context {
 	return c
 }
 
+// setDefaultStatus comes before the handler.
+func (c *Context) setDefaultStatus(code int) {
+	c.defaultStatus = code
+	c.response.SetImpliedStatus(code)
+}
+
 func validStatus(code int) bool { return 200 <= code && code <= 599 }
 
 // JSON answers {"data":v}. Like every response, it fails if another came before
@@ -65,7 +71,7 @@ func (c *Context) Text(text string) error { return c.Bytes("text/plain; charset=
 
 // Bytes answers with body. A Content-Type header that is already set wins over contentType.
 func (c *Context) Bytes(contentType string, body []byte) error {
-	return c.respond(http.StatusOK, func(w http.ResponseWriter, status int) (err error) {
+	return c.respond(cmp.Or(c.defaultStatus, http.StatusOK), func(w http.ResponseWriter, status int) (err error) {
 		if status == http.StatusNoContent || status == http.StatusNotModified {
 			w.WriteHeader(status)
 			return nil
@@ -140,7 +146,7 @@ func (c *Context) noteFailed(err error) error {
 // completeResponse answers for a handler that returned nil, if it has not.
 func (c *Context) completeResponse() error {
 	c.mu.Lock()
-	status, err := c.status, c.responseErr
+	status, err := cmp.Or(c.status, c.defaultStatus), c.responseErr
 	c.mu.Unlock()
 	if status == 0 && err == nil || c.response.Started() {
 		return nil

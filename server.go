@@ -11,7 +11,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/zero/zero/internal/errorreply"
 	"github.com/zero/zero/internal/server"
 	"github.com/zero/zero/metrics"
 )
@@ -78,7 +77,7 @@ func (a *App) errorLog() *log.Logger {
 
 func (a *App) serveMetricsOnly(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != metrics.Path {
-		errorreply.Write(w, http.StatusNotFound, "")
+		a.writeFailure(w, r, &failure{response: NewError(http.StatusNotFound, "")})
 		return
 	}
 	a.scrape.ServeHTTP(w, r)

@@ -21,6 +21,7 @@ type settings struct {
 	host              string
 	port, metricsPort int
 	staticDir         string
+	staticFallback    string
 	requiredKeys      []string
 
 	requestTimeout time.Duration // 0 is no limit, as for maxBodySize
@@ -40,6 +41,7 @@ func readSettings(r *setting.Reader, opensHTTPPort bool) settings {
 		port:           r.Int("HTTP_PORT", 8080, 0, 65535),
 		metricsPort:    r.Int("METRICS_PORT", noPort, 0, 65535),
 		staticDir:      r.String("STATIC_DIR", ""),
+		staticFallback: r.String("STATIC_FALLBACK", ""),
 		requiredKeys:   r.List("REQUIRED_CONFIG_KEYS"),
 		requestTimeout: r.Millis("ZERO_REQUEST_TIMEOUT_MS", defaultRequestTimeout, 0),
 		maxBodySize:    int64(r.Int("ZERO_HTTP_MAX_BODY_SIZE", 8<<20, 0, setting.Unbounded)),

@@ -33,7 +33,7 @@ const (
 // 1001 and ctx is cancelled. A handler that only writes should call conn.CloseRead.
 func (r *Router) WebSocket(pattern string, handler func(ctx *Context, conn *websocket.Conn) error, opts ...RouteOption) {
 	opts = append([]RouteOption{Timeout(0), MaxBodySize(defaultMessageSize)}, opts...)
-	r.handle(pattern, func(ctx *Context) error { return serveWebSocket(ctx, handler) }, opts, http.MethodGet)
+	r.Handle(http.MethodGet, pattern, func(ctx *Context) error { return serveWebSocket(ctx, handler) }, opts...)
 }
 
 func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error) error {
@@ -46,13 +46,13 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 		}
 		return NewError(w.refusal, "this route needs a WebSocket handshake")
 	}
-	conn.SetReadLimit(cmp.Or(ctx.state.match.via.maxBodySize, -1))
+	conn.SetReadLimit(cmp.Or(ctx.state.match.via.MaxBodySize, -1))
 	hangUp := func(code websocket.StatusCode, reason string) {
 		defer time.AfterFunc(farewellTime, func() { _ = w.socket.Close() }).Stop()
 		_ = conn.Close(code, reason) // the peer may have gone first
 	}
 
-	stopWatching := a.lifecycle.whenStreamsEnd(func() {
+	stopWatching := a.lifecycle.onDrain(func() {
 		hangUp(websocket.StatusGoingAway, "the server is shutting down")
 		ctx.cancel() // only now: it would cut the connection without a word
 	})
@@ -65,7 +65,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 	switch {
 	case isOwn:
 		const maxReason = 123
-		ctx.state.failure.Store(&failure{err: err, status: http.StatusSwitchingProtocols}) // for the request's line
+		ctx.state.failure.Store(&failure{err: err, response: &Error{status: http.StatusSwitchingProtocols}}) // for the request's line
 		hangUp(websocket.StatusPolicyViolation, strings.ToValidUTF8(own.message[:min(len(own.message), maxReason)], ""))
 	case err == nil || w.socket.explains(err):
 		hangUp(websocket.StatusNormalClosure, "")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
 	"github.com/zero/zero/internal/identity"
 	"github.com/zero/zero/internal/jwks"
 )
@@ -145,8 +145,8 @@ func (v *verifier) authenticate(next http.Handler) http.Handler {
 			next.ServeHTTP(w, withCaller(r, caller))
 		case errors.Is(err, errNoKeys):
 			// Not 401: the token may be good, and its owner should keep it.
-			errorreply.SetRetryAfter(w, jwks.MinInterval)
-			writeError(w, r, http.StatusServiceUnavailable, "tokens cannot be checked yet")
+			httperror.SetRetryAfter(w, jwks.MinInterval)
+			httperror.Write(w, r, http.StatusServiceUnavailable, "tokens cannot be checked yet")
 		default:
 			unauthorized(w, r, `Bearer error="invalid_token"`, tokenErrorMessage(err))
 		}

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
 )
 
 // Func is stock net/http middleware.
@@ -30,12 +30,7 @@ func invalid(field, format string, args ...any) error {
 	return &ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)}
 }
 
-// writeError writes every error response of this package.
-func writeError(w http.ResponseWriter, _ *http.Request, status int, message string) {
-	errorreply.Write(w, status, message)
-}
-
 func unauthorized(w http.ResponseWriter, r *http.Request, challenge, message string) {
 	w.Header().Set("WWW-Authenticate", challenge)
-	writeError(w, r, http.StatusUnauthorized, message)
+	httperror.Write(w, r, http.StatusUnauthorized, message)
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/zero/zero/internal/clientip"
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
 	"github.com/zero/zero/internal/window"
 )
 
@@ -67,8 +67,8 @@ func RateLimit(config RateLimitConfig) (Func, error) {
 				ctx = context.WithoutCancel(ctx) // or hanging up early would avoid the shared count
 			}
 			if ok, left := limiter.Take(ctx, config.clientKey(r)); !ok {
-				errorreply.SetRetryAfter(w, left)
-				writeError(w, r, http.StatusTooManyRequests, "")
+				httperror.SetRetryAfter(w, left)
+				httperror.Write(w, r, http.StatusTooManyRequests, "")
 				return
 			}
 			next.ServeHTTP(w, r)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/zero/zero/internal/httperror"
 	"github.com/zero/zero/internal/identity"
 )
 
@@ -32,13 +33,13 @@ func Roles(rules ...Rule) (Func, error) {
 			caller := identity.FromContext(r.Context())
 			switch {
 			case slices.ContainsFunc(paths, hasDotDotSegment):
-				writeError(w, r, http.StatusBadRequest, `the path has a ".." segment`)
+				httperror.Write(w, r, http.StatusBadRequest, `the path has a ".." segment`)
 			case policy.permits(caller, paths, methodVariants(make([]string, 0, 4), r, route)):
 				next.ServeHTTP(w, r)
 			case caller == nil:
 				unauthorized(w, r, "Bearer", "a bearer token is required")
 			default:
-				writeError(w, r, http.StatusForbidden, "the caller's role does not allow this")
+				httperror.Write(w, r, http.StatusForbidden, "the caller's role does not allow this")
 			}
 		})
 	}, nil

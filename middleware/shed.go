@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
 )
 
 // Shed answers 503 at once while maxConcurrent requests are in progress, in
@@ -22,8 +22,8 @@ func Shed(maxConcurrent int) (Func, error) {
 				defer func() { <-slots }()
 				next.ServeHTTP(w, r)
 			default:
-				errorreply.SetRetryAfter(w, time.Second)
-				writeError(w, r, http.StatusServiceUnavailable, "the server is overloaded")
+				httperror.SetRetryAfter(w, time.Second)
+				httperror.Write(w, r, http.StatusServiceUnavailable, "the server is overloaded")
 			}
 		})
 	}, nil

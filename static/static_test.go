@@ -18,7 +18,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
 	"github.com/zero/zero/static"
 )
 
@@ -79,7 +79,7 @@ func handler(t *testing.T, serve func(http.ResponseWriter, *http.Request) error)
 		if !errors.Is(err, fs.ErrNotExist) || len(w.Header()) != 0 {
 			t.Errorf("%s: %v, with headers %v", r.URL, err, w.Header())
 		}
-		errorreply.Write(w, http.StatusNotFound, "")
+		httperror.Write(w, r, http.StatusNotFound, "")
 	}
 }
 
@@ -285,7 +285,7 @@ func TestOnlyARequestForAPageGetsTheFallback(t *testing.T) {
 	dir := openDir(t, site(t))
 	c := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := dir.ServeFallback(w, r, "index.html"); errors.Is(err, fs.ErrNotExist) {
-			errorreply.Write(w, http.StatusNotFound, "")
+			httperror.Write(w, r, http.StatusNotFound, "")
 		}
 	}))
 	const browser = "text/html,application/xhtml+xml,*/*;q=0.8"

@@ -1,5 +1,5 @@
 // Package zerotest tests handlers in a few lines: an App that needs no port and
-// no files, fake services with scripted replies and faults, and the log.
+// no files, fake services with scripted responses and faults, and the log.
 // Whatever it starts ends with the test.
 package zerotest
 
@@ -21,8 +21,8 @@ import (
 
 const closeTimeout = 5 * time.Second
 
-// An App is a zero.App under test. It is never run, so its start-up hooks and
-// cron jobs do not run either.
+// An App is a zero.App under test. It opens no port, and runs nothing in the
+// background until [App.Start].
 type App struct {
 	*zero.App
 	t   testing.TB
@@ -52,6 +52,18 @@ func NewApp(t testing.TB, settings map[string]string, opts ...zero.Option) *App 
 	return a
 }
 
+// Start starts the components, runs the start-up hooks and starts the workers.
+// If that fails, the test ends. Cron jobs run only through [App.RunJob].
+func (a *App) Start() {
+	a.t.Helper()
+	if err := a.App.Start(a.t.Context()); err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+// RunJob runs the named cron job once, and returns its error.
+func (a *App) RunJob(name string) error { return a.RunCronJob(a.t.Context(), name) }
+
 // FakeService starts a [Service] and registers it under name.
 func (a *App) FakeService(name string, opts ...service.Option) *Service {
 	a.t.Helper()
@@ -68,19 +80,33 @@ func (a *App) Logs() string {
 	return a.log.String()
 }
 
+// A CallOption changes the request of [App.Call].
+type CallOption func(*http.Request)
+
+// Header sets a header of the request.
+func Header(name, value string) CallOption {
+	return func(r *http.Request) { r.Header.Set(name, value) }
+}
+
+// Bearer sends token, which an [Issuer] can make.
+func Bearer(token string) CallOption { return Header("Authorization", "Bearer "+token) }
+
 // Call serves one request. Body is nil, a string or []byte sent as it is, or a
 // value sent as JSON.
-func (a *App) Call(method, target string, body any) *Result {
+func (a *App) Call(method, target string, body any, opts ...CallOption) *Result {
 	a.t.Helper()
 	request := httptest.NewRequestWithContext(a.t.Context(), method, target, bytes.NewReader(encode(a.t, body)))
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	for _, opt := range opts {
+		opt(request)
+	}
 	return a.Do(request)
 }
 
-// Do serves a request made with httptest.NewRequest, for when it needs headers
-// or a form. For streams and WebSockets, give the App to httptest.NewServer.
+// Do serves a request made with httptest.NewRequest, such as one with a form.
+// For streams and WebSockets, give the App to httptest.NewServer.
 func (a *App) Do(request *http.Request) (result *Result) {
 	recorder := httptest.NewRecorder()
 	defer func() {
@@ -94,18 +120,18 @@ func (a *App) Do(request *http.Request) (result *Result) {
 	return nil
 }
 
-// A Result is an App's reply.
+// A Result is an App's response.
 type Result struct {
 	Status int
 	Header http.Header
 	Body   string
-	// Aborted means that the handler failed after its reply began.
+	// Aborted means that the handler failed after its response began.
 	Aborted bool
 
 	t testing.TB
 }
 
-// Data decodes the reply's "data" member into out. If the reply is no whole
+// Data decodes the response's "data" member into out. If the response is no whole
 // 2xx with such a member, the test ends.
 func (r *Result) Data(out any) {
 	r.t.Helper()

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zero/zero/internal/errorreply"
+	"github.com/zero/zero/internal/httperror"
 )
 
 // Validators tell one version of some content from another.
@@ -108,7 +108,7 @@ func (w *contentWriter) WriteHeader(status int) {
 		return
 	}
 	w.wroteError = true
-	errorreply.Write(w.ResponseWriter, status, "")
+	httperror.Write(w.ResponseWriter, w.request, status, "")
 }
 
 func (w *contentWriter) Write(p []byte) (int, error) {
