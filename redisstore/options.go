@@ -41,5 +41,6 @@ func readOptions(r *setting.Reader) redis.Options {
 	if r.Bool("REDIS_TLS_ENABLED", false) {
 		options.TLSConfig = &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
 	}
+	options.Dialer = quietDialer(options)
 	return options
 }

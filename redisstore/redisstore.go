@@ -13,6 +13,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
@@ -70,12 +70,8 @@ func New() *Store {
 	}
 }
 
-// Open connects by the REDIS_* settings. A bad setting or a refused password
-// is an error; Redis being down is not.
-//
-// Open silences go-redis's logger, which the whole process shares and which
-// would write to stderr all through an outage. Call redis.SetLogger afterwards
-// if other code needs it.
+// Open connects by the REDIS_* settings. A bad setting is an error, and so is a
+// refusal that waiting cannot mend. Redis being down, loading or failing over is not.
 func (s *Store) Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Registerer) error {
 	if s.stop != nil {
 		return errors.New("redisstore: this Store has been opened before; give each App its own")
@@ -94,10 +90,10 @@ func (s *Store) Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Reg
 	if err := errors.Join(metrics.Register(up), metrics.Register(s.fallbacks)); err != nil {
 		return fmt.Errorf("redisstore: %w", err)
 	}
-	logging.Disable()
-	if err := s.connect(context.Background()); redis.IsAuthError(err) {
-		return errors.New("REDIS_USER and REDIS_PASSWORD are not what Redis asks for")
-	} else if err != nil {
+	if err := s.connect(context.Background()); err != nil {
+		if refusal := settingError(err); refusal != nil {
+			return refusal
+		}
 		s.logOutage(err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -119,10 +115,10 @@ func (s *Store) Take(ctx context.Context, key string, limit int, length time.Dur
 		return false, 0, errUnreachable
 	}
 	digest := sha256.Sum256([]byte(key))
-	calls, left, err := s.count(ctx, client, hex.EncodeToString(digest[:16]), length, callTimeout)
+	calls, left, err := s.count(ctx, client, hex.EncodeToString(digest[:16]), length)
 	if err != nil {
 		s.fallbacks.Inc()
-		if !ended(ctx) { // one caller's impatience is no outage
+		if !ended(ctx) { // a caller's own deadline is no outage
 			s.disconnect(client, err)
 		}
 		return false, 0, errUnreachable
@@ -154,8 +150,8 @@ func ended(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
-func (s *Store) count(ctx context.Context, client *redis.Client, name string, length, timeout time.Duration) (calls int64, left time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (s *Store) count(ctx context.Context, client *redis.Client, name string, length time.Duration) (calls int64, left time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	reply, err := s.script.Run(ctx, client, []string{s.prefix + name}, max(1, length.Milliseconds())).Int64Slice()
 	if err != nil {
@@ -169,8 +165,21 @@ func (s *Store) count(ctx context.Context, client *redis.Client, name string, le
 }
 
 // check runs the script, since a Redis that is read-only or full still answers PING.
-func (s *Store) check(ctx context.Context, client *redis.Client, timeout time.Duration) error {
-	_, _, err := s.count(ctx, client, "check", time.Millisecond, timeout)
+func (s *Store) check(ctx context.Context, client *redis.Client, name string) error {
+	_, _, err := s.count(ctx, client, name, time.Millisecond)
+	return err
+}
+
+// checkNew also finds the refusals that one check can miss.
+func (s *Store) checkNew(ctx context.Context, client *redis.Client) error {
+	// Once Redis has the script, a check uses only EVALSHA.
+	first, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	err := client.Eval(first, "return 1", nil).Err()
+	// A node of a cluster may hold one key, but hardly all of these.
+	for i := 0; i < 8 && err == nil; i++ {
+		err = s.check(ctx, client, "check"+strconv.Itoa(i))
+	}
 	return err
 }
 
@@ -186,7 +195,7 @@ func (s *Store) watch(ctx context.Context) {
 			if s.connect(ctx) == nil {
 				s.log.Info("Redis answers again; rate limits are shared")
 			}
-		} else if err := s.check(ctx, client, callTimeout); err != nil && ctx.Err() == nil {
+		} else if err := s.check(ctx, client, "check"); err != nil && ctx.Err() == nil {
 			s.disconnect(client, err)
 		}
 	}
@@ -197,7 +206,7 @@ func (s *Store) connect(ctx context.Context) error {
 	options := s.options
 	client := redis.NewClient(&options)
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
-	if err := s.check(ctx, client, connectTimeout); err != nil {
+	if err := s.checkNew(ctx, client); err != nil {
 		_ = client.Close()
 		return err
 	}

@@ -27,10 +27,7 @@ import (
 	"github.com/zero/zero/redisstore"
 )
 
-func TestMain(m *testing.M) {
-	// After many failed dials, go-redis has a goroutine that sees Close only when its one-second sleep ends.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A backend is a Redis that a test can kill and start again at one address.
 type backend struct {
@@ -45,28 +42,31 @@ func onEachBackend(t *testing.T, test func(*testing.T, backend)) {
 		fake := miniredis.RunT(t)
 		test(t, backend{fake.Addr(), fake.Close, func() { must(t, fake.Restart()) }, fake.FastForward})
 	})
-	t.Run("redis-server", func(t *testing.T) {
-		binary := os.Getenv("ZERO_TEST_REDIS_SERVER")
-		if binary == "" {
-			t.Skip("ZERO_TEST_REDIS_SERVER is not set")
-		}
-		test(t, realRedis(t, binary))
-	})
+	t.Run("redis-server", func(t *testing.T) { test(t, realRedis(t)) })
 }
 
-func realRedis(t *testing.T, binary string) backend {
+func freePort(t *testing.T) string {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	b := backend{address: free.Addr().String(), pass: time.Sleep}
 	must(t, free.Close())
-	_, port, _ := net.SplitHostPort(b.address)
+	_, port, _ := net.SplitHostPort(free.Addr().String())
+	return port
+}
+
+func realRedis(t *testing.T, flags ...string) backend {
+	binary := os.Getenv("ZERO_TEST_REDIS_SERVER")
+	if binary == "" {
+		t.Skip("ZERO_TEST_REDIS_SERVER is not set")
+	}
+	port := freePort(t)
+	b := backend{address: "127.0.0.1:" + port, pass: time.Sleep}
 	var process *exec.Cmd
 	b.kill = func() {
 		_ = process.Process.Kill()
 		_ = process.Wait()
 	}
 	b.start = func() {
-		process = exec.Command(binary, "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir())
+		process = exec.Command(binary, append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()}, flags...)...)
 		must(t, process.Start())
 		t.Cleanup(b.kill)
 		eventually(t, "redis-server listens", func() bool {
@@ -281,10 +281,7 @@ func TestTLSChecksTheServersCertificate(t *testing.T) {
 	fake := miniredis.NewMiniRedis()
 	must(t, fake.StartTLS(&tls.Config{Certificates: []tls.Certificate{certtest.NewCA(t).Issue(t, "redis").Pair}}))
 	t.Cleanup(fake.Close)
-	store := open(t, fake.Addr(), map[string]string{"REDIS_TLS_ENABLED": "true"})
-	if lines := store.logs.All(); len(lines) != 1 || !strings.Contains(lines[0].ContextMap()["error"].(string), "certificate") {
-		t.Errorf("log: %v", lines)
-	}
+	wantRefusal(t, fake.Addr(), map[string]string{"REDIS_TLS_ENABLED": "true"}, "certificate that is not trusted for REDIS_HOST")
 }
 
 func TestABadSettingIsAnErrorThatNamesItsKey(t *testing.T) {
