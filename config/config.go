@@ -1,16 +1,13 @@
-// Package config reads settings from the process environment and from layered
-// .env files. It never writes the process environment, and no error of it
-// quotes a value.
+// Package config reads settings from the process environment, a directory of
+// secrets and layered .env files. It never writes the process environment, and
+// no error of it quotes a value.
 package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,74 +27,10 @@ type Config struct {
 	files []File
 }
 
-// A File is a .env file that [Load] looked for.
+// A File is a .env file, or the directory of secrets, that [Load] looked for.
 type File struct {
 	Path  string
 	Found bool
-}
-
-// Load reads the process environment as it is now, over dir/.<APP_ENV>.env,
-// over dir/.env. APP_ENV comes from the process or from .env. A missing file
-// is no error, and an empty value falls through to the layer below.
-func Load(dir string) (*Config, error) {
-	process := layer{}
-	for _, entry := range os.Environ() {
-		if key, value, _ := strings.Cut(entry, "="); key != "" {
-			process[key] = value
-		}
-	}
-	return load(dir, process)
-}
-
-func load(dir string, process layer) (*Config, error) {
-	dir = cmp.Or(dir, ".")
-	var files []File
-	read := func(name string, below layer) (layer, error) {
-		// Not filepath.Join, so that messages spell dir as the caller did.
-		path := strings.TrimSuffix(dir, "/") + "/" + name
-		values, err := readFile(path, process, below)
-		missing := errors.Is(err, fs.ErrNotExist)
-		files = append(files, File{Path: path, Found: !missing})
-		if err != nil && !missing {
-			return nil, fmt.Errorf("config: %w", err)
-		}
-		return values, nil
-	}
-
-	base, err := read(".env", nil)
-	if err != nil {
-		return nil, err
-	}
-	var overlay layer
-	if env := strings.TrimSpace(cmp.Or(process["APP_ENV"], base["APP_ENV"])); env != "" {
-		if !environmentName.MatchString(env) {
-			return nil, errors.New("config: APP_ENV names a file, so it must be at most 64 letters, digits, dots, dashes and underscores")
-		}
-		name := "." + env + ".env"
-		if overlay, err = read(name, base); err != nil {
-			return nil, err
-		}
-		if overlay == nil {
-			if err := checkLetterCase(dir, name); err != nil {
-				return nil, err
-			}
-		}
-	}
-	config := merge(base, overlay, process)
-	config.files = files
-	return config, nil
-}
-
-// checkLetterCase refuses a missing overlay that macOS and Windows would have
-// found, since the app would start here without the settings it has there.
-func checkLetterCase(dir, missing string) error {
-	entries, _ := os.ReadDir(dir) // the folder may be missing too
-	for _, entry := range entries {
-		if name := entry.Name(); name != missing && strings.EqualFold(name, missing) {
-			return fmt.Errorf("config: APP_ENV differs in letter case from the file %s in %s", name, dir)
-		}
-	}
-	return nil
 }
 
 // FromMap returns a Config of a copy of values alone: it reads neither files

@@ -5,195 +5,130 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/joho/godotenv"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// godotenv parses each assignment, behind a guard. Alone it misreads comments
-// and closing quotes, expands unknown names to nothing, and quotes the file in
-// its errors.
+// godotenv parses one value at a time: its quotes and escapes. It is
+// kept from what it gets wrong. It ends a value at the last " #" rather than
+// the first, misses a closing quote after a backslash, expands a name that is
+// unknown or in lower case to the wrong text, and quotes the file in its errors.
 
-// maxFileSize bounds a file's text, and again what its references expand to.
-const maxFileSize = 1 << 20
-
-// gap stands, in what godotenv is given, for text that it must not interpret.
-const gap = "\x00"
-
-const blank = `[\t\v\f\p{Zs}]`
+const (
+	// gap stands for a $ that godotenv must not expand. No file holds one.
+	gap    = "\x00"
+	blank  = `[\t\v\f\x85\p{Zs}]`
+	advice = "; to keep the text as it is, put the value in single quotes"
+)
 
 var (
-	environmentName = regexp.MustCompile(`^[\w.-]{1,64}$`)
-
 	ignoredLine = regexp.MustCompile(`^` + blank + `*(?:#.*)?(?:\n|$)`)
-	keyPart     = regexp.MustCompile(`^` + blank + `*(?:export` + blank + `+)?([A-Za-z_][\w.]*)` + blank + `*=`)
-	quotedValue = regexp.MustCompile(`^(?s:"(?:[^"\\]|\\.)*"|'[^']*')`)
-	comment     = regexp.MustCompile(blank + `#`)
+	// The groups are the key, the quoted value if any, and the rest of the line.
+	assignment  = regexp.MustCompile(`^` + blank + `*(?:export` + blank + `+)?([A-Za-z_][\w.]*)` + blank + `*=(?:` + blank + `*("(?s:[^"\\]|\\.)*"|'[^']*'))?(.*)`)
+	comment     = regexp.MustCompile(blank + `#.*`)
+	falseQuote  = regexp.MustCompile("^[“”„‘’`]")
+	goodEscapes = regexp.MustCompile(`^(?:[^\\]|\\[nr"\\$])*$`)
+	reference   = regexp.MustCompile(gap + `(?:\{\w+\}|\w+|[{(])?`)
 
-	bareSpecial   = regexp.MustCompile(`\\\$|\$(?:\{\w+\}|\w+|[{(])?`)
-	quotedSpecial = regexp.MustCompile(`(?s:\\.)|` + bareSpecial.String())
+	hideBareDollars   = strings.NewReplacer(`\$`, `\$`, `$`, gap)
+	hideQuotedDollars = strings.NewReplacer(`\\`, `\\`, `\$`, `\$`, `$`, gap)
+
+	// It leaves out the name, which may be the tail of a password.
+	errUnsetName = errors.New("has a $ before a name that is not set" + advice)
 )
 
-// A layer holds the values of one source. A key set to nothing is present.
-type layer map[string]string
-
-// An envFile is a file being read, with the layers that its references see.
-type envFile struct {
-	process, values, below layer
-	expanded               int // bytes
-}
-
-func readFile(path string, process, below layer) (layer, error) {
-	file, err := os.Open(path)
+// parse reads a .env file, whose references look in above, in its earlier
+// lines, and in below. With errUnsetName it still returns the other values.
+func parse(source io.Reader, above, below layer) (values layer, unset error) {
+	text, err := readText(source)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	values, err := parse(file, process, below)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return values, nil
-}
-
-func parse(source io.Reader, process, below layer) (layer, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileSize {
-		return nil, errors.New("is larger than 1 MiB")
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	if strings.Contains(text, gap) {
-		return nil, errors.New("holds NUL bytes; save it as UTF-8")
-	}
-
-	file := envFile{process: process, values: layer{}, below: below}
-	for rest := text; rest != ""; {
-		after, err := file.statement(rest)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:len(text)-len(rest)], "\n"), err)
+	values = layer{}
+	references := expander{layers: []layer{above, values, below}}
+	for line := 1; text != ""; {
+		statement := ignoredLine.FindString(text)
+		if statement == "" {
+			match := assignment.FindStringSubmatch(text)
+			if match == nil {
+				return nil, fmt.Errorf("line %d: expected KEY=value, with a key of letters, digits, dots and underscores", line)
+			}
+			key := match[1]
+			value, err := parseValue(match[2], match[3])
+			if err == nil {
+				values[key], err = references.expand(value)
+			}
+			if err != nil {
+				err = fmt.Errorf("line %d: %s %w", line, key, err)
+				if !errors.Is(err, errUnsetName) {
+					return nil, err
+				}
+			}
+			statement, unset = match[0], cmp.Or(unset, err)
 		}
-		rest = after
+		text, line = text[len(statement):], line+strings.Count(statement, "\n")
 	}
-	return file.values, nil
+	return values, unset
 }
 
-// statement reads the comment, blank line or assignment that text starts with.
-func (f *envFile) statement(text string) (rest string, err error) {
-	line, rest, _ := strings.Cut(text, "\n")
-	if ignoredLine.MatchString(line) {
-		return rest, nil
-	}
-	head := keyPart.FindStringSubmatch(line)
-	if head == nil {
-		return "", errors.New("expected KEY=value, with a key of letters, digits, dots and underscores")
-	}
-	key := head[1]
-	quote, body, rest, err := cutValue(text[len(head[0]):])
-	if err == nil {
-		f.values[key], err = f.evaluate(key, quote, body)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s %w", key, err)
-	}
-	return rest, nil
-}
-
-// cutValue splits off the value that text starts with, dropping its comment.
-func cutValue(text string) (quote, body, rest string, err error) {
-	line, rest, _ := strings.Cut(text, "\n")
-	value := strings.TrimSpace(line)
-	switch first, _ := utf8.DecodeRuneInString(value); first {
-	case '"', '\'':
-		text = text[strings.IndexRune(text, first):]
-		quoted := quotedValue.FindString(text)
-		if quoted == "" {
-			return "", "", "", errors.New("has no closing quote")
-		}
-		line, rest, _ = strings.Cut(text[len(quoted):], "\n")
-		if !ignoredLine.MatchString(line) {
-			return "", "", "", errors.New("has text after its closing quote, or lacks that quote")
-		}
-		return quoted[:1], quoted[1 : len(quoted)-1], rest, nil
-	case '“', '”', '„', '‘', '’', '`':
-		return "", "", "", errors.New(`starts with a curly quote or a backtick; put the value in plain ' or " quotes`)
-	}
-	return "", strings.TrimSpace(comment.Split(line, 2)[0]), rest, nil
-}
-
-// evaluate has godotenv parse one assignment with gaps for its references,
-// then fills them in, so that what they expand to is never parsed.
-func (f *envFile) evaluate(key, quote, body string) (string, error) {
-	if !utf8.ValidString(body) {
-		return "", errors.New("is not valid UTF-8; save the file as UTF-8")
-	}
-	var fillings []string
-	var fault error
-	leaveGap := func(special string) string {
-		switch special {
-		case `\n`, `\r`, `\"`, `\\`:
-			return special
-		}
-		filling, err := f.expand(special)
-		fillings, fault = append(fillings, filling), cmp.Or(fault, err)
-		return gap
-	}
-	switch quote {
-	case "":
-		body = bareSpecial.ReplaceAllStringFunc(body, leaveGap)
-	case `"`:
-		body = quotedSpecial.ReplaceAllStringFunc(body, leaveGap)
-	}
-	if fault != nil {
-		return "", fault
-	}
-
-	// A last, empty gap keeps godotenv from trimming or escaping the value's end.
-	fillings = append(fillings, "")
-	parsed, err := godotenv.Unmarshal(key + "=" + quote + body + gap + quote)
-	pieces := strings.Split(parsed[key], gap)
-	if err != nil || len(pieces) != len(fillings)+1 {
-		return "", errors.New("cannot be read; put the value in single quotes")
-	}
-	var value strings.Builder
-	for i, filling := range fillings {
-		value.WriteString(pieces[i])
-		value.WriteString(filling)
-	}
-	return value.String(), nil
-}
-
-// expand returns what a reference or an escape stands for. Its errors leave
-// out the name referred to, which may be the tail of a password.
-func (f *envFile) expand(special string) (string, error) {
-	const advice = "; to keep the text as it is, put the value in single quotes"
+// parseValue returns a value with a gap for the $ of each reference.
+func parseValue(quoted, rest string) (string, error) {
+	value := cmp.Or(quoted, strings.TrimSpace(comment.ReplaceAllString(rest, "")))
+	doubleQuoted := strings.HasPrefix(value, `"`)
 	switch {
-	case special == "$" || special == `\$`:
-		return "$", nil
-	case special == "${" || special == "$(":
-		return "", errors.New("has a substitution other than $NAME or ${NAME}" + advice)
-	case special[0] == '\\':
+	case quoted == "" && strings.IndexAny(value, `"'`) == 0:
+		return "", errors.New("has no closing quote")
+	case quoted != "" && !ignoredLine.MatchString(rest):
+		return "", errors.New("has text after its closing quote, or lacks that quote")
+	case falseQuote.MatchString(value):
+		return "", errors.New(`starts with a curly quote or a backtick; put the value in plain ' or " quotes`)
+	case !utf8.ValidString(value):
+		return "", errNotUTF8
+	case doubleQuoted && !goodEscapes.MatchString(value):
 		return "", errors.New(`has an escape other than \n, \r, \", \\ or \$` + advice)
+	case doubleQuoted:
+		value = hideQuotedDollars.Replace(value)
+	case quoted == "":
+		value = hideBareDollars.Replace(value)
 	}
-	name := strings.Trim(special, "${}")
-	value, known := "", false
-	for _, values := range []layer{f.process, f.values, f.below} {
-		if found, ok := values[name]; ok {
-			value, known = cmp.Or(value, found), true
-		}
-	}
-	if !known {
-		return "", errors.New("has a $ before a name that is not set" + advice)
-	}
-	if f.expanded += len(value); f.expanded > maxFileSize {
-		return "", errors.New("takes the file's references past 1 MiB")
+	end := len(value) - min(len(quoted), 1)
+	parsed, err := godotenv.Unmarshal("K=" + value[:end] + "." + value[end:]) // the dot keeps the end from being misread
+	value, whole := strings.CutSuffix(parsed["K"], ".")
+	if err != nil || !whole {
+		return "", errors.New("cannot be read" + advice)
 	}
 	return value, nil
+}
+
+// An expander fills in the references of one file.
+type expander struct {
+	layers []layer // the highest first
+	added  int     // bytes
+}
+
+func (e *expander) expand(value string) (expanded string, err error) {
+	expanded = reference.ReplaceAllStringFunc(value, func(match string) string {
+		text, known := lookUpName(e.layers, strings.Trim(match, gap+"{}"))
+		e.added += len(text)
+		switch {
+		case match == gap:
+			return "$"
+		case match == gap+"{" || match == gap+"(":
+			err = errors.New("has a substitution other than $NAME or ${NAME}" + advice)
+		case e.added > maxFileSize:
+			err = errors.New("takes the file's references past 1 MiB")
+		case !known:
+			err = cmp.Or(err, errUnsetName)
+		default:
+			return text
+		}
+		return ""
+	})
+	if err != nil {
+		return "", err
+	}
+	return expanded, nil
 }

@@ -44,6 +44,7 @@ var typedLines = map[string]string{
 	`K=7 # see note #4`:       "7",
 	"K=7\t# don't":            "7",
 	"K=7\u00a0# pasted":       "7",
+	"K=7.\u0085# next line":   "7.",
 	"K=7 # caf\xe9":           "7",
 	`K=red#1`:                 "red#1",
 	`K=#00ff00`:               "#00ff00",
