@@ -52,7 +52,7 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	keeper.Go(stream.keepAlive)
 	stopWatching := ctx.state.app.lifecycle.onDrain(func() {
 		ctx.cancel()
-		ctx.state.response.ShortenWriteTimeout(farewellTime) // a client that has stopped reading must not hold up the drain
+		ctx.state.response.ShortenWriteTimeout(closeTimeout) // a client that has stopped reading must not hold up the drain
 	})
 	defer stopWatching()
 

@@ -141,3 +141,20 @@ func TestWebSocketsCloseWith1001AndDoNotHoldUpTheDrain(t *testing.T) {
 	wantClose(t, waits, websocket.StatusGoingAway, "shutting down")
 	must(t, app.stop())
 }
+
+func TestAWebSocketRoutePicksItsPreferredSubprotocol(t *testing.T) {
+	t.Parallel()
+	app := serve(t, nil, func(app *zero.App) {
+		app.WebSocket("/", func(ctx *zero.Context, conn *websocket.Conn) error {
+			return conn.Write(ctx, websocket.MessageText, []byte(conn.Subprotocol()))
+		}, zero.Subprotocols("chat.v2", "chat.v1"))
+	})
+	for offered, want := range map[string]string{"chat.v1 chat.v2": "chat.v2", "mqtt chat.v1": "chat.v1", "mqtt": "", "": ""} {
+		conn, _, err := websocket.Dial(t.Context(), app.url, &websocket.DialOptions{HTTPClient: app.client, Subprotocols: strings.Fields(offered)})
+		must(t, err)
+		if _, seen, err := conn.Read(t.Context()); err != nil || string(seen) != want || conn.Subprotocol() != want {
+			t.Errorf("offered %q: the client has %q and the handler %q (%v), want %q", offered, conn.Subprotocol(), seen, err, want)
+		}
+		_ = conn.CloseNow()
+	}
+}
