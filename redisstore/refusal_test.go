@@ -12,6 +12,8 @@ import (
 	"github.com/alicebob/miniredis/v2/server"
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/zero/zero/internal/certs/certtest"
 )
 
 func wantRefusal(t *testing.T, address string, settings map[string]string, want string) {
@@ -48,6 +50,7 @@ func TestARefusalThatWaitingCannotMendStopsStartUp(t *testing.T) {
 		"ERR Client sent AUTH, but no password is set":             "REDIS_PASSWORD",
 		"ERR unknown command 'auth', with args beginning 'marker'": "REDIS_PASSWORD",
 		"DENIED Redis is running in protected mode":                "REDIS_PASSWORD",
+		"ERR unknown command 'eval', with args beginning with:":    "REDIS_PORT",
 		"MOVED 3999 127.0.0.1:1":                                   "REDIS_HOST",
 	} {
 		wantRefusal(t, answering(t, text), nil, key)
@@ -115,6 +118,11 @@ func TestRealRefusals(t *testing.T) {
 		})
 	}
 	t.Run("replica", func(t *testing.T) { wantOutage(t, realRedis(t, "--replicaof", "127.0.0.1", freePort(t)).address) })
+	t.Run("TLS", func(t *testing.T) {
+		issued, port := certtest.NewCA(t).Issue(t, "redis"), freePort(t)
+		realRedis(t, "--tls-port", port, "--tls-cert-file", issued.CertFile, "--tls-key-file", issued.KeyFile, "--tls-auth-clients", "no")
+		wantRefusal(t, "127.0.0.1:"+port, map[string]string{"REDIS_TLS_ENABLED": "true"}, "not trusted for REDIS_HOST")
+	})
 	t.Run("the documented rights", func(t *testing.T) {
 		flags := strings.Fields("--user ann on >marker ~zero:limit:* +eval +evalsha +incr +pttl +pexpire")
 		must(t, open(t, realRedis(t, flags...).address, user).take(t.Context()))
