@@ -89,7 +89,7 @@ func throughAProxy(t *testing.T, name string, handler socketHandler, peer func(t
 			transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return client, nil }}
 			conn, _, err := websocket.Dial(ctx, "ws://app.test/", &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}})
 			must(t, err)
-			defer conn.CloseNow()
+			defer func() { _ = conn.CloseNow() }()
 			conn.SetReadLimit(-1)
 			peer(t, conn, ended)
 		})
