@@ -214,6 +214,7 @@ func startFrontProxy(t *testing.T, app *zerotest.App) string {
 	return startNginx(t, "", `location / {
 		proxy_pass `+serve(t, app)+`;
 		proxy_http_version 1.1;
+		client_max_body_size 8m;
 		proxy_set_header Host $http_host;
 		proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
 		proxy_set_header Upgrade $http_upgrade;
@@ -248,6 +249,22 @@ func TestNginxInFrontLeavesEachClientItsOwnQuota(t *testing.T) {
 			assert.Equal(t, test.secondClient, statusFrom("127.0.0.3", nil))
 		})
 	}
+}
+
+func TestNginxInFrontPassesABodyAsLargeAsTheAppAllows(t *testing.T) {
+	t.Parallel()
+	app := zerotest.NewApp(t, nil)
+	app.Post("/", func(ctx *zero.Context) error {
+		var text string
+		if err := ctx.Bind(&text); err != nil {
+			return err
+		}
+		return ctx.JSON(len(text))
+	})
+	const size = 8<<20 - 16
+	var got int
+	require.NoError(t, newPeer(t, "http://"+startFrontProxy(t, app)).Post(t.Context(), "/", strings.Repeat("x", size), service.Data(&got)))
+	assert.Equal(t, size, got)
 }
 
 func TestNginxInFrontPassesEventsAndWebSockets(t *testing.T) {
