@@ -229,3 +229,11 @@ func (s *Store) logOutage(cause error) {
 	}
 	s.log.Error("Redis is unreachable; this replica keeps rate limits on its own", zap.String("address", s.options.Addr), zap.String("error", text))
 }
+
+// CheckHealth fails during an outage, which turns the app DEGRADED.
+func (s *Store) CheckHealth(context.Context) error {
+	if s.client.Load() == nil {
+		return errUnreachable
+	}
+	return nil
+}
