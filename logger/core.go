@@ -1,6 +1,9 @@
 package logger
 
 import (
+	"fmt"
+	"time"
+
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -9,8 +12,9 @@ import (
 
 // core joins zap to the sink and the text format.
 type core struct {
-	zapcore.LevelEnabler
+	zap.AtomicLevel
 	sink          *sink
+	clock         *clock
 	encoder       zapcore.Encoder
 	text          *textFormat // nil for JSON
 	correlationID string      // text gives it a column of its own
@@ -36,25 +40,39 @@ func (c *core) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcor
 	return checked
 }
 
+// Write leaves a failed write for the sink to report. Zap would print it to
+// standard error, which may block.
 func (c *core) Write(entry zapcore.Entry, fields []zapcore.Field) error {
+	c.sink.write(c.encode(entry, fields))
+	if entry.Level == zapcore.FatalLevel {
+		c.sink.flushBeforeExit()
+	}
+	return nil
+}
+
+func (c *core) Sync() error { return c.sink.sync() }
+
+func (c *core) encode(entry zapcore.Entry, fields []zapcore.Field) []byte {
 	safe := make([]zapcore.Field, len(fields))
 	for i, field := range fields {
 		safe[i] = redacted(field)
 	}
-	encoded, err := c.encoder.EncodeEntry(entry, safe)
-	if err != nil {
-		return err
-	}
+	entry.Time = entry.Time.In(c.clock.zone)
+	encoded, _ := c.encoder.EncodeEntry(entry, safe) // it writes a field's error into the line, and returns none
 	defer encoded.Free()
-	line := encoded.Bytes()
-	if c.text != nil {
-		line = c.text.appendMessage(nil, entry, c.correlationID, encoded.String())
+	text := redact.Text(encoded.String())
+	if c.text == nil {
+		return []byte(text)
 	}
-	c.sink.batch(line)
-	return c.sink.flush()
+	entry.Message = redact.Text(entry.Message)
+	return c.text.appendMessage(nil, entry, c.correlationID, text)
 }
 
-func (c *core) Sync() error { return c.sink.flush() }
+// lossLine marks a gap in the log, whatever the level.
+func (c *core) lossLine(lines int) []byte {
+	entry := zapcore.Entry{Level: zapcore.ErrorLevel, Time: time.Now(), Message: fmt.Sprintf("%d log lines were lost", lines)}
+	return c.encode(entry, nil)
+}
 
 func redacted(field zapcore.Field) zapcore.Field {
 	if err, ok := field.Interface.(error); ok && field.Type == zapcore.ErrorType {

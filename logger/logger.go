@@ -2,7 +2,8 @@
 //
 // Every entry is one line, whatever its message holds, and none is sampled.
 // Access lines are batched for at most 100 ms; any other line is written at
-// once, after the access lines that came before it.
+// once, after the access lines that came before it. An output that blocks
+// hangs nobody: lines wait in a bounded buffer, and any loss is counted.
 package logger
 
 import (
@@ -18,35 +19,41 @@ import (
 
 const correlationKey = "correlation_id"
 
-// A Logger is a zap logger that also writes access lines. Call its Sync method
-// before the program exits. It is safe for concurrent use.
+var (
+	levelNames = []string{"debug", "info", "warn", "error", "fatal", "none"}
+	levels     = map[string]zapcore.Level{
+		"debug": zapcore.DebugLevel, "info": zapcore.InfoLevel, "warn": zapcore.WarnLevel, "error": zapcore.ErrorLevel,
+		"fatal": zapcore.FatalLevel, "none": zapcore.InvalidLevel, // above every real level
+	}
+)
+
+// A Logger is a zap logger that also writes access lines. Call FlushBeforeExit
+// when the program ends. It is safe for concurrent use.
 type Logger struct {
 	*zap.Logger
 	core *core
 }
 
-// New returns a Logger that writes to out. It asks settings, which may be
-// os.Getenv or a Config's Get, for LOG_LEVEL and LOG_FORMAT. Text is coloured
-// only on a terminal, and not if NO_COLOR is set.
-func New(out io.Writer, settings func(key string) string) (*Logger, error) {
-	r := setting.NewReader(settings)
-	levelName := r.Choice("LOG_LEVEL", "info", "debug", "info", "warn", "error", "fatal", "none")
+// New returns a Logger that writes to out. It asks getenv, which may be
+// os.Getenv or a Config's Get, for LOG_LEVEL, LOG_FORMAT and ZERO_LOG_TIMEZONE.
+// Text is coloured only on a terminal, and not if NO_COLOR is set.
+func New(out io.Writer, getenv func(key string) string) (*Logger, error) {
+	r := setting.NewReader(getenv)
+	level := levels[r.Choice("LOG_LEVEL", "info", levelNames...)]
 	format := r.Choice("LOG_FORMAT", "text", "text", "json")
 	plain := r.String("NO_COLOR", "") != ""
+	clock := readClock(r)
 	if err := r.Err(); err != nil {
 		return nil, err
 	}
-	level, err := zapcore.ParseLevel(levelName)
-	if err != nil {
-		level = zapcore.InvalidLevel // "none": above every real level
-	}
 
-	c := &core{LevelEnabler: level, sink: newSink(out)}
+	c := &core{AtomicLevel: zap.NewAtomicLevelAt(level), clock: clock}
+	c.sink = &sink{out: out, stderr: os.Stderr, lossLine: c.lossLine}
 	if format == "json" {
 		c.encoder = jsonEncoder()
 	} else {
 		file, isFile := out.(*os.File)
-		c.text = &textFormat{colour: !plain && isFile && term.IsTerminal(int(file.Fd()))}
+		c.text = &textFormat{colour: !plain && isFile && term.IsTerminal(int(file.Fd())), clock: clock}
 		c.encoder = fieldEncoder()
 	}
 	return &Logger{Logger: zap.New(c), core: c}, nil
@@ -57,20 +64,16 @@ func (l *Logger) For(correlationID string) *zap.Logger {
 	return l.With(zap.String(correlationKey, correlationID))
 }
 
-func jsonEncoder() zapcore.Encoder {
-	return zapcore.NewJSONEncoder(zapcore.EncoderConfig{
-		TimeKey: "time", LevelKey: "level", NameKey: "logger", MessageKey: "message", StacktraceKey: "stack",
-		EncodeTime:     zapcore.TimeEncoderOfLayout("2006-01-02T15:04:05.000Z07:00"),
-		EncodeLevel:    zapcore.LowercaseLevelEncoder,
-		EncodeDuration: zapcore.StringDurationEncoder,
-	})
-}
+// SetLevel changes the level of l and of every logger made from it.
+func (l *Logger) SetLevel(level zapcore.Level) { l.core.SetLevel(level) }
 
-// fieldEncoder writes only what follows the message in a text line.
-func fieldEncoder() zapcore.Encoder {
-	return zapcore.NewJSONEncoder(zapcore.EncoderConfig{
-		NameKey: "logger", StacktraceKey: "stack", SkipLineEnding: true,
-		EncodeTime:     zapcore.RFC3339TimeEncoder,
-		EncodeDuration: zapcore.StringDurationEncoder,
-	})
-}
+// Healthy reports false while the output is blocked, or so slow that lines are dropped.
+func (l *Logger) Healthy() bool { return l.core.sink.healthy() }
+
+// Dropped returns how many lines were lost to a blocked or failing output.
+func (l *Logger) Dropped() int { return l.core.sink.droppedLines() }
+
+// FlushBeforeExit waits at most three seconds for the lines that are unwritten,
+// and says on standard error how many were lost. It returns no error, since a
+// program that printed one to the same blocked pipe would never exit.
+func (l *Logger) FlushBeforeExit() { l.core.sink.flushBeforeExit() }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"strings"
@@ -172,4 +173,55 @@ func FuzzEveryEntryIsOneHarmlessLine(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAURLErrorIsRedactedHoweverItIsLogged(t *testing.T) {
+	err := &url.Error{Op: "Post", URL: `https://user:hush@b/hush?q="hush"`, Err: errors.New("refused")}
+	for _, format := range []string{"text", "json"} {
+		log, out := newLogger(t, map[string]string{"LOG_FORMAT": format})
+		log.Sugar().Errorf("failed: %v", err)
+		log.Error("failed", zap.Errors("all", []error{err}))
+		log.With(zap.String("error", err.Error())).Error("failed")
+		log.Access(&logger.Access{Err: errors.New("wrapped without %w: " + err.Error())})
+		_ = log.Sync()
+		for line := range strings.Lines(out.String()) {
+			if strings.Contains(line, "hush") || !strings.Contains(line, "https://b/…") || format == "json" && !json.Valid([]byte(line)) {
+				t.Errorf("got %s", line)
+			}
+		}
+	}
+}
+
+func BenchmarkAccess(b *testing.B) {
+	for _, format := range []string{"text", "json"} {
+		b.Run(format, func(b *testing.B) {
+			log, err := logger.New(io.Discard, func(key string) string { return map[string]string{"LOG_FORMAT": format}[key] })
+			if err != nil {
+				b.Fatal(err)
+			}
+			line := logger.Access{End: time.Now(), CorrelationID: "0b3f6c1e-52c4-4f0e-9a57-6f1d2f0c8a11", Status: 200, Method: "GET", Service: "keys", Origin: "http://keys", Path: "/keys/7", Attempt: 1}
+			b.ReportAllocs()
+			for b.Loop() {
+				log.Access(&line)
+			}
+		})
+	}
+}
+
+func TestEveryLinesTimeIsInTheNamedZone(t *testing.T) {
+	for _, test := range []struct{ zone, format, want string }{
+		{"Asia/Kolkata", "text", "[05:30:00]"}, {"Asia/Kolkata", "json", `"2000-01-01T05:30:00.012+05:30"`},
+		{"utc", "json", `"2000-01-01T00:00:00.012Z"`},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			log, out := newLogger(t, map[string]string{"ZERO_LOG_TIMEZONE": test.zone, "LOG_FORMAT": test.format})
+			time.Sleep(12 * time.Millisecond)
+			log.Access(&logger.Access{End: time.Now().In(time.FixedZone("other", 3600))})
+			log.Info("zap")
+			log.Slog().Info("slog")
+			if strings.Count(out.String(), test.want) != 3 {
+				t.Errorf("in %s, got:\n%s", test.zone, out)
+			}
+		})
+	}
 }

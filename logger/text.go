@@ -2,15 +2,14 @@ package logger
 
 import (
 	"strconv"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"go.uber.org/zap/zapcore"
 )
 
-// uuidWidth of blanks keeps the columns of a line without a correlation ID in place.
-const uuidWidth = "                                    "
+// blankID keeps the columns of a line without a correlation ID in place.
+const blankID = "                                    "
 
 // textFormat lays lines out as
 //
@@ -18,13 +17,16 @@ const uuidWidth = "                                    "
 //	INFO [15:04:05] correlation-id<tab> 200 1ms GET /path
 type textFormat struct {
 	colour bool
-	clock  atomic.Pointer[clockText]
+	clock  *clock
 }
 
-// clockText saves formatting the same second for every line.
-type clockText struct {
-	second int64
-	text   string
+// fieldEncoder writes only what follows the message in a text line.
+func fieldEncoder() zapcore.Encoder {
+	return zapcore.NewJSONEncoder(zapcore.EncoderConfig{
+		NameKey: "logger", StacktraceKey: "stack", SkipLineEnding: true,
+		EncodeTime:     zapcore.RFC3339TimeEncoder,
+		EncodeDuration: zapcore.StringDurationEncoder,
+	})
 }
 
 func (f *textFormat) appendMessage(line []byte, entry zapcore.Entry, correlationID, fields string) []byte {
@@ -42,7 +44,7 @@ func (f *textFormat) appendMessage(line []byte, entry zapcore.Entry, correlation
 func (f *textFormat) appendAccess(line []byte, a *Access, failure string) []byte {
 	line = f.appendPrefix(line, a.Level, a.End)
 	if a.CorrelationID == "" {
-		line = append(line, uuidWidth...)
+		line = append(line, blankID...)
 	}
 	line = append(appendEscaped(line, a.CorrelationID), "\t "...)
 	if a.Status == 0 {
@@ -80,15 +82,10 @@ func (f *textFormat) appendPrefix(line []byte, level zapcore.Level, now time.Tim
 	} else {
 		line = append(line, name...)
 	}
-	clock := f.clock.Load()
-	if clock == nil || clock.second != now.Unix() {
-		clock = &clockText{now.Unix(), now.Format(" [15:04:05] ")}
-		f.clock.Store(clock)
-	}
-	return append(line, clock.text...)
+	return append(append(append(line, " ["...), f.clock.second(now).timeOfDay...), "] "...)
 }
 
-// appendEscaped spells out whatever could end the line or drive a terminal.
+// appendEscaped escapes whatever could end the line or control a terminal.
 func appendEscaped(line []byte, text string) []byte {
 	for text != "" {
 		plain := 0

@@ -36,7 +36,7 @@ type series struct {
 	observer prometheus.Observer
 }
 
-// NewLatency records into histogram, whose only open labels must be method
+// NewLatency records into histogram, whose only uncurried labels must be method
 // and status.
 func NewLatency(histogram prometheus.ObserverVec) *Latency {
 	l := &Latency{histogram: histogram}
@@ -44,7 +44,7 @@ func NewLatency(histogram prometheus.ObserverVec) *Latency {
 	return l
 }
 
-// Observe records one duration. Status 0, for no reply, has the label "error".
+// Observe records one duration. Status 0, for no response, has the label "error".
 func (l *Latency) Observe(method string, status int, duration time.Duration) {
 	if !semconv.KnownMethod(method) {
 		method = "OTHER"
@@ -64,11 +64,11 @@ func (l *Latency) Observe(method string, status int, duration time.Duration) {
 }
 
 func statusLabel(status int) string {
-	const clientLeft = 499
+	const clientClosedRequest = 499
 	switch {
 	case status == 0:
 		return "error"
-	case status == clientLeft || http.StatusText(status) != "":
+	case status == clientClosedRequest || http.StatusText(status) != "":
 		return strconv.Itoa(status)
 	}
 	return strconv.Itoa(status/100) + "xx"

@@ -52,3 +52,28 @@ func TestErrorOfARealCallHoldsNoSecret(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestOnlyTheURLOfAURLErrorIsCutFromText(t *testing.T) {
+	for text, want := range map[string]string{
+		`a: Get "http://u:p@b/x?q": EOF; Post "https://c?q": EOF`: `a: Get "http://b/…": EOF; Post "https://c": EOF`,
+		`parse "postgres://u:p w@db": invalid userinfo`:           `parse "…": invalid userinfo`,
+		`{"error":"Get \"http://b/x?q=\\\"\": EOF"}`:              `{"error":"Get \"http://b/…\": EOF"}`,
+		`{"a":"Get \"http://b/x","b":"\": "}`:                     `{"a":"Get \"http://b/x","b":"\": "}`,
+		`listening on "http://b/x": ok`:                           `listening on "http://b/x": ok`,
+	} {
+		if got := redact.Text(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAParameterIsSecretByTheEndOfItsName(t *testing.T) {
+	for pattern, want := range map[string]bool{
+		"/reset/{token}": true, "/{id}/{hookSecret:[a-z]+}": true, "/{api_key}/x": true,
+		"/tokens/{id}": false, "/{tokenID}": false, "/{key}": false, "/{kind:token}": false,
+	} {
+		if redact.HasSecretParam(pattern) != want {
+			t.Errorf("%s: want %t", pattern, want)
+		}
+	}
+}
