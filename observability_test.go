@@ -42,7 +42,7 @@ func relay(t *testing.T, settings env) (*running, *zerotest.Service) {
 	}), fake
 }
 
-func TestAFitCorrelationIDIsKeptAndAnyOtherReplaced(t *testing.T) {
+func TestAValidCorrelationIDIsKeptAndAnyOtherReplaced(t *testing.T) {
 	app, fake := relay(t, nil)
 	for given, kept := range map[string]bool{"order-7": true, "": false, strings.Repeat("x", 129): false, "é": false, "a\tb": false} {
 		id := app.ask("GET /users/7", "X-Correlation-ID", given).has(200).header.Get("X-Correlation-ID")
@@ -246,5 +246,28 @@ func TestNoQueryHeaderOrBodyReachesALogSpanOrLabel(t *testing.T) {
 		if leaks := linesWith(seen, marker); len(leaks) > 0 || len(received()) < 8 {
 			t.Errorf("with %d spans, the marker is in %q", len(received()), leaks)
 		}
+	}
+}
+
+func TestSpansThatAFullQueueDropsAreCountedAndLogged(t *testing.T) {
+	exporting, release := make(chan struct{}, 10), make(chan struct{})
+	url := downstream(t, func(http.ResponseWriter, *http.Request) { exporting <- struct{}{}; <-release })
+	defer close(release)
+	app, _ := relay(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_BSP_MAX_QUEUE_SIZE": "2", "HTTP_HOST": "127.0.0.1", "METRICS_PORT": "0"})
+	app.ask("GET /users/7").has(200) // its two spans are being exported
+	receive(t, exporting)
+	inParallel(4, func(int) { app.ask("GET /users/7").has(200) })
+	app.url = app.announced("serving metrics on")
+	app.counted(`app_trace_spans_dropped_total{reason="queue_full"} 6`)
+	app.logged("spans_lost", "queue")
+}
+
+func TestAPathParameterThatIsNamedAsASecretReachesNoLogOrSpan(t *testing.T) {
+	t.Parallel()
+	url, received := collector(t)
+	app := serve(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url}, func(app *zero.App) { app.Get("/reset/{resetToken}", echoesParam("resetToken")) })
+	app.ask("GET /reset/hush").is(200, "hush")
+	if seen := app.wholeLog() + fmt.Sprint(received()); strings.Contains(seen, "hush") || !strings.Contains(seen, "ms GET /reset/{resetToken}\n") {
+		t.Errorf("got %s", seen)
 	}
 }

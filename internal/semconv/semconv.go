@@ -9,6 +9,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/zero/zero/internal/tracing"
 )
 
 // KnownMethod reports whether HTTP defines method. An invented one must not
@@ -22,23 +24,22 @@ func KnownMethod(method string) bool {
 	return false
 }
 
-// Method returns how method stands in a span's name, and its attribute.
+// Method returns the text for method in a span's name, and its attribute.
 func Method(method string) (name string, attr attribute.KeyValue) {
-	if name = method; !KnownMethod(method) {
+	name = method
+	if !KnownMethod(method) {
 		name, method = "HTTP", "_OTHER"
 	}
 	return name, attribute.String("http.request.method", method)
 }
 
 // EndSpan finishes the span of a request that got a response. Failed says whether
-// this side counts its status an error. The attributes are set in one call,
-// since each call grows the span's list.
+// this side counts its status an error. Attributes should have room for two more.
 func EndSpan(span trace.Span, attributes []attribute.KeyValue, status int, failed bool) {
 	attributes = append(attributes, attribute.Int("http.response.status_code", status))
 	if failed {
 		attributes = append(attributes, attribute.String("error.type", strconv.Itoa(status)))
 		span.SetStatus(codes.Error, "")
 	}
-	span.SetAttributes(attributes...)
-	span.End()
+	tracing.EndSpan(span, attributes)
 }

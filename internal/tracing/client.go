@@ -2,155 +2,111 @@ package tracing
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
-	"sync"
 	"time"
 
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"go.uber.org/zap"
-
 	"github.com/zero/zero/internal/header"
-	"github.com/zero/zero/internal/redact"
+	"github.com/zero/zero/internal/httpclient"
 )
 
 const (
-	maxAttempts  = 3
-	retryBase    = 250 * time.Millisecond
-	maxReplySize = 64 << 10
-	logInterval  = time.Minute
+	// The backoff stays short, since the queue fills while a batch waits.
+	minBackoff, maxBackoff = 200 * time.Millisecond, time.Second
+	maxResponseSize        = 64 << 10
 )
 
-// A client posts batches to a collector. It stands in for otlptracehttp, which
-// would link gRPC into every app.
+// A client posts batches to a collector, one at a time. It replaces
+// otlptracehttp, which would link gRPC into every app.
 type client struct {
-	to      destination
-	http    *http.Client
-	log     *zap.Logger
-	alive   context.Context
-	abandon context.CancelFunc // fails the export in flight, and all later ones
-
-	mu       sync.Mutex
-	lost     int    // spans, since loggedAt
-	cause    string // of the latest loss
-	loggedAt time.Time
+	to         destination
+	http       *http.Client
+	compressor *gzip.Writer // nil unless batches are compressed
 }
 
-func newClient(to destination, log *zap.Logger) *client {
-	to.header.Set("Content-Type", "application/x-protobuf")
-	if to.gzip {
-		to.header.Set("Content-Encoding", "gzip")
+func newClient(to destination, getenv func(key string) string) (*client, error) {
+	transport, err := httpclient.NewTransport(getenv, to.tls)
+	if err != nil {
+		return nil, err
 	}
-	c := &client{to: to, log: log, http: &http.Client{
-		Transport: &http.Transport{
-			Proxy:             http.ProxyFromEnvironment,
-			TLSClientConfig:   to.tls,
-			ForceAttemptHTTP2: true,
-			IdleConnTimeout:   time.Minute,
-			// Else a connection that went silent would swallow every later batch.
-			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-			TLSHandshakeTimeout: 10 * time.Second,
-		},
+	c := &client{to: to, http: &http.Client{
+		Transport: transport,
 		// A redirect would take the headers, which hold credentials, elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	c.alive, c.abandon = context.WithCancel(context.Background())
-	return c
-}
-
-func (c *client) Start(context.Context) error { return nil }
-
-func (c *client) Stop(context.Context) error {
-	c.abandon()
-	c.http.CloseIdleConnections()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lost > 0 {
-		c.logLosses()
+	to.header.Set("Content-Type", "application/x-protobuf")
+	if to.gzip {
+		to.header.Set("Content-Encoding", "gzip")
+		c.compressor = gzip.NewWriter(nil)
 	}
-	return nil
+	return c, nil
 }
 
-// UploadTraces logs a failure and returns nil, since the SDK would hand an
-// error to its global handler, which prints to stderr.
-func (c *client) UploadTraces(ctx context.Context, batch []*tracepb.ResourceSpans) error {
-	ctx, cancel := context.WithCancel(ctx)
+// send retries, where OTLP allows it, until the timeout.
+func (c *client) send(ctx context.Context, body []byte) (response []byte, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := withOptionalTimeout(ctx, c.to.timeout)
 	defer cancel()
-	defer context.AfterFunc(c.alive, cancel)()
-
-	reply, err := c.deliver(ctx, batch)
-	if err != nil {
-		c.recordLoss(countSpans(batch), redact.Error(err))
-	} else if rejected := rejectedSpans(reply); rejected > 0 {
-		c.recordLoss(rejected, "the collector rejected part of a batch")
+	if c.compressor != nil {
+		body = c.compress(body)
 	}
-	return nil
-}
-
-func (c *client) deliver(ctx context.Context, batch []*tracepb.ResourceSpans) (reply []byte, err error) {
-	if err := c.alive.Err(); err != nil {
-		return nil, err
-	}
-	if c.to.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.to.timeout)
-		defer cancel()
-	}
-	body, err := encode(batch, c.to.gzip)
-	if err != nil {
-		return nil, err
-	}
-	for attempt := 1; ; attempt++ {
-		reply, retryIn, err := c.post(ctx, body)
-		if retryIn == 0 || attempt == maxAttempts {
-			return reply, err
+	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		response, retryAfter, err := c.post(ctx, body)
+		if retryAfter == noRetry {
+			return response, err
 		}
 		select {
-		case <-time.After(max(retryIn, retryBase*time.Duration(attempt))):
+		case <-time.After(max(retryAfter, backoff/2+rand.N(backoff/2))):
 		case <-ctx.Done():
 			return nil, err
 		}
 	}
 }
 
-// post makes one attempt. If retryIn is not 0, OTLP allows another after that long.
-func (c *client) post(ctx context.Context, body []byte) (reply []byte, retryIn time.Duration, err error) {
+func (c *client) compress(body []byte) []byte {
+	var compressed bytes.Buffer
+	c.compressor.Reset(&compressed)
+	_, _ = c.compressor.Write(body) // a buffer does not fail
+	_ = c.compressor.Close()
+	return compressed.Bytes()
+}
+
+const noRetry time.Duration = -1
+
+// post makes one attempt, and returns the least wait before another, or noRetry.
+func (c *client) post(ctx context.Context, body []byte) (responseBody []byte, retryAfter time.Duration, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.to.url, bytes.NewReader(body))
 	if err != nil {
-		return nil, 0, err
+		return nil, noRetry, err
 	}
 	request.Header = c.to.header.Clone()
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, retryBase, err
+		return nil, 0, err
 	}
 	defer response.Body.Close()
-	reply, _ = io.ReadAll(io.LimitReader(response.Body, maxReplySize)) // the status decides
+	responseBody, _ = io.ReadAll(io.LimitReader(response.Body, maxResponseSize)) // the status decides
 	if response.StatusCode/100 == 2 {
-		return reply, 0, nil
+		return responseBody, noRetry, nil
 	}
+	err = fmt.Errorf("the collector answered %d", response.StatusCode)
 	switch response.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		asked, _ := header.RetryAfter(response.Header)
-		retryIn = max(retryBase, asked)
+		retryAfter, _ = header.RetryAfter(response.Header)
+		return nil, max(retryAfter, 0), err
 	}
-	return nil, retryIn, fmt.Errorf("the collector answered %d", response.StatusCode)
+	return nil, noRetry, err
 }
 
-// recordLoss logs at most one line a minute, which counts the spans lost since
-// the last.
-func (c *client) recordLoss(spans int, cause string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lost, c.cause = c.lost+spans, cause
-	if time.Since(c.loggedAt) >= logInterval {
-		c.logLosses()
+func withOptionalTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return ctx, func() {}
 	}
-}
-
-func (c *client) logLosses() {
-	c.log.Warn("trace export failed", zap.String("collector", redact.URL(c.to.url)), zap.Int("spans_lost", c.lost), zap.String("error", c.cause))
-	c.lost, c.loggedAt = 0, time.Now()
+	return context.WithTimeout(ctx, timeout)
 }

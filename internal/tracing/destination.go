@@ -44,7 +44,7 @@ func readDestination(r *setting.Reader) destination {
 		header:  readHeader(r),
 		gzip:    r.Choice(exporterKey(r, "COMPRESSION"), "none", "gzip", "none") == "gzip",
 		timeout: r.Millis(exporterKey(r, "TIMEOUT"), 10*time.Second, 0),
-		tls:     &tls.Config{RootCAs: readAuthorities(r), Certificates: readClientCertificate(r)},
+		tls:     &tls.Config{RootCAs: readRootCAs(r), Certificates: readClientCertificate(r)},
 	}
 }
 
@@ -88,8 +88,8 @@ func readPairs(r *setting.Reader, key string) map[string]string {
 	return pairs
 }
 
-// readAuthorities returns nil, which stands for the system's, if none is named.
-func readAuthorities(r *setting.Reader) *x509.CertPool {
+// readRootCAs returns nil, which stands for the system's, if none is named.
+func readRootCAs(r *setting.Reader) *x509.CertPool {
 	key := exporterKey(r, "CERTIFICATE")
 	path := r.String(key, "")
 	if path == "" {

@@ -1,80 +1,70 @@
-// Package tracing exports spans over OTLP/HTTP, as the standard OTEL_* keys
-// direct. It reads those keys itself, because the SDK looks only in the
+// Package tracing exports spans over OTLP/HTTP, as the standard OTEL_* variables
+// direct. It reads them itself, because the SDK looks only in the
 // process environment, and it sets none of OpenTelemetry's globals.
 package tracing
 
 import (
-	"context"
+	"errors"
 	"strconv"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/redact"
 	"github.com/zero/zero/internal/setting"
 )
 
-// flushLimit is how long a shutdown waits for the collector.
-const flushLimit = 2 * time.Second
-
-// maxQueueSize bounds a queue that is allocated whole at start-up.
+// maxQueueSize bounds the memory of a queue that a dead collector fills.
 const maxQueueSize = 1 << 20
 
-// New returns a provider that exports in the background, or nil if the keys
-// name no endpoint or turn export off. The caller shuts it down, which sends
-// the spans that are queued and takes at most two seconds. Failed exports are
-// logged, not returned.
-func New(get func(key string) string, appName, appVersion string, log *zap.Logger) (*sdktrace.TracerProvider, error) {
-	r := setting.NewReader(get)
+// A Provider is the SDK's provider, with zero's exporter.
+type Provider struct {
+	*sdktrace.TracerProvider
+	sampler   sdktrace.Sampler
+	limits    sdktrace.SpanLimits
+	processor *processor
+}
+
+// New returns a provider that exports in the background, or nil if the
+// variables name no endpoint or turn export off. The caller shuts it down, which
+// sends the spans that are queued and takes at most two seconds. Dropped spans
+// are counted and logged.
+func New(getenv func(key string) string, appName, appVersion string, log *zap.Logger, metrics prometheus.Registerer) (*Provider, error) {
+	r := setting.NewReader(getenv)
 	if r.Bool("OTEL_SDK_DISABLED", false) || r.String(exporterKey(r, "ENDPOINT"), "") == "" ||
 		r.Choice("OTEL_TRACES_EXPORTER", "otlp", "otlp", "none") == "none" {
 		return nil, r.Err()
 	}
-	to := readDestination(r)
-	batching := readBatching(r)
-	options := []sdktrace.TracerProviderOption{
-		sdktrace.WithSampler(readSampler(r)),
-		sdktrace.WithRawSpanLimits(readLimits(r)),
-	}
-	identity := readResource(r, appName, appVersion)
-	if err := r.Err(); err != nil {
+	to, batching, identity := readDestination(r), readBatching(r), readResource(r, appName, appVersion)
+	p := &Provider{sampler: readSampler(r), limits: readLimits(r)}
+	client, err := newClient(to, getenv)
+	if err := errors.Join(r.Err(), err); err != nil {
 		return nil, err
 	}
-
-	client := newClient(to, log)
-	exporter, err := otlptrace.New(context.Background(), client)
+	losses, err := newLosses(log.With(zap.String("collector", redact.URL(to.url))), metrics)
 	if err != nil {
 		return nil, err
 	}
-	processor := promptProcessor{sdktrace.NewBatchSpanProcessor(exporter, batching...), client.abandon}
-	return sdktrace.NewTracerProvider(append(options, sdktrace.WithResource(identity), sdktrace.WithSpanProcessor(processor))...), nil
+	p.processor = newProcessor(batching, identity, client, losses)
+	p.TracerProvider = sdktrace.NewTracerProvider(
+		sdktrace.WithSampler(p.sampler), sdktrace.WithRawSpanLimits(p.limits), sdktrace.WithResource(identity),
+		sdktrace.WithIDGenerator(presetIDs{}), sdktrace.WithSpanProcessor(p.processor),
+	)
+	return p, nil
 }
 
-// A promptProcessor abandons the exports that hold up its shutdown. The SDK's
-// would wait for each queued batch in turn, or leave them running.
-type promptProcessor struct {
-	sdktrace.SpanProcessor
-	abandon func()
-}
-
-func (p promptProcessor) Shutdown(ctx context.Context) error {
-	limit, cancel := context.WithTimeout(ctx, flushLimit)
-	defer cancel()
-	defer context.AfterFunc(limit, p.abandon)()
-	return p.SpanProcessor.Shutdown(context.WithoutCancel(ctx))
-}
-
-func readBatching(r *setting.Reader) []sdktrace.BatchSpanProcessorOption {
+func readBatching(r *setting.Reader) batching {
 	queue := r.Int("OTEL_BSP_MAX_QUEUE_SIZE", sdktrace.DefaultMaxQueueSize, 1, maxQueueSize)
-	return []sdktrace.BatchSpanProcessorOption{
-		sdktrace.WithMaxQueueSize(queue),
-		sdktrace.WithMaxExportBatchSize(r.Int("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", min(queue, sdktrace.DefaultMaxExportBatchSize), 1, queue)),
-		sdktrace.WithBatchTimeout(r.Millis("OTEL_BSP_SCHEDULE_DELAY", 5*time.Second, time.Millisecond)),
-		sdktrace.WithExportTimeout(r.Millis("OTEL_BSP_EXPORT_TIMEOUT", 30*time.Second, 0)),
+	return batching{
+		queueSize: queue,
+		batchSize: r.Int("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", min(queue, sdktrace.DefaultMaxExportBatchSize), 1, queue),
+		delay:     r.Millis("OTEL_BSP_SCHEDULE_DELAY", 5*time.Second, time.Millisecond),
+		timeout:   r.Millis("OTEL_BSP_EXPORT_TIMEOUT", 30*time.Second, 0),
 	}
 }
 

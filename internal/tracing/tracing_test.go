@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -43,10 +45,10 @@ type keys map[string]string
 
 func (k keys) get(key string) string { return k[key] }
 
-func start(t *testing.T, k keys) (*sdktrace.TracerProvider, *observer.ObservedLogs) {
+func start(t testing.TB, k keys) (*tracing.Provider, *observer.ObservedLogs) {
 	t.Helper()
 	core, logs := observer.New(zap.DebugLevel)
-	provider, err := tracing.New(k.get, "shop", "1.2", zap.New(core))
+	provider, err := tracing.New(k.get, "shop", "1.2", zap.New(core), prometheus.NewRegistry())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +69,7 @@ func export(t *testing.T, k keys, names ...string) []observer.LoggedEntry {
 	return logs.All()
 }
 
-func listen(t *testing.T, handler http.HandlerFunc) string {
+func listen(t testing.TB, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
@@ -167,10 +169,12 @@ func TestSamplers(t *testing.T) {
 		"parentbased_always_off": {false, true}, "parentbased_traceidratio": {false, true},
 	} {
 		provider, _ := start(t, keys{endpoint: url, "OTEL_TRACES_SAMPLER": name, "OTEL_TRACES_SAMPLER_ARG": "0"})
-		_, root := provider.Tracer("").Start(t.Context(), "root")
-		_, child := provider.Tracer("").Start(sampledParent, "child")
-		if got := [2]bool{root.IsRecording(), child.IsRecording()}; got != want {
-			t.Errorf("%q: got %v, want %v", name, got, want)
+		for _, tracer := range []trace.Tracer{provider.Tracer(""), provider.HTTPTracer("")} {
+			_, root := tracer.Start(t.Context(), "root", trace.WithSpanKind(trace.SpanKindServer))
+			_, child := tracer.Start(sampledParent, "child", trace.WithSpanKind(trace.SpanKindServer))
+			if got := [2]bool{root.IsRecording(), child.IsRecording()}; got != want || child.SpanContext().IsSampled() != want[1] {
+				t.Errorf("%q: got %v from a %T, want %v", name, got, tracer, want)
+			}
 		}
 		_ = provider.Shutdown(t.Context())
 	}
@@ -189,7 +193,7 @@ func TestABadValueNamesItsKeyAndIsNotQuoted(t *testing.T) {
 	for key, value := range bad {
 		k := keys{endpoint: url, "OTEL_TRACES_SAMPLER": "traceidratio"}
 		maps.Copy(k, keys{key: value})
-		provider, err := tracing.New(k.get, "shop", "1.2", zap.NewNop())
+		provider, err := tracing.New(k.get, "shop", "1.2", zap.NewNop(), prometheus.NewRegistry())
 		if provider != nil || err == nil || !strings.Contains(err.Error(), key+" ") || strings.Contains(err.Error(), marker) {
 			t.Errorf("%s: got %v", key, err)
 		}
@@ -268,5 +272,64 @@ func TestAFullQueueBlocksNoSpan(t *testing.T) {
 	close(release)
 	if err := provider.Shutdown(t.Context()); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestABatchOutlastsARestartOfTheCollector(t *testing.T) {
+	t.Parallel()
+	c := make(collector, 1)
+	var calls atomic.Int32
+	provider, logs := start(t, keys{otlp + "TIMEOUT": "25000", endpoint: listen(t, func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1) <= 4 {
+			panic(http.ErrAbortHandler)
+		}
+		c.ServeHTTP(w, r)
+	})})
+	_, span := provider.Tracer("").Start(t.Context(), "one")
+	span.End()
+	if err := errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())); err != nil || logs.Len() > 0 {
+		t.Errorf("got %v, and logged %v", err, logs.All())
+	}
+	c.only(t)
+}
+
+func TestAProxyThatTheSettingsNameIsUsed(t *testing.T) {
+	proxy, url := newCollector(t)
+	export(t, keys{endpoint: "http://collector.invalid", "HTTP_PROXY": url}, "one")
+	if got := proxy.only(t).RequestURI; got != "http://collector.invalid/v1/traces" {
+		t.Errorf("the proxy was asked for %s", got)
+	}
+}
+
+func TestAPartBatchGoesOutAfterTheDelay(t *testing.T) {
+	c, url := newCollector(t)
+	provider, _ := start(t, keys{endpoint: url, "OTEL_BSP_SCHEDULE_DELAY": "1"})
+	defer func() { _ = provider.Shutdown(t.Context()) }()
+	for _, name := range []string{"one", "two"} {
+		_, span := provider.Tracer(name).Start(t.Context(), name)
+		span.End()
+		if got := (<-c).spans; len(got) != 1 || got[0].Name != name {
+			t.Errorf("got %v", got)
+		}
+	}
+}
+
+func TestEitherTimeoutEndsTheRetriesAndTheLossIsCounted(t *testing.T) {
+	url := listen(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	for _, key := range []string{otlp + "TIMEOUT", "OTEL_BSP_EXPORT_TIMEOUT"} {
+		k, metrics := keys{endpoint: url, otlp + "TIMEOUT": "0", "OTEL_BSP_EXPORT_TIMEOUT": "0"}, prometheus.NewRegistry()
+		k[key] = "20"
+		provider, err := tracing.New(k.get, "shop", "1.2", zap.NewNop(), metrics)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, span := provider.Tracer("").Start(t.Context(), "one")
+		span.End()
+		_ = provider.ForceFlush(t.Context())
+		families, _ := metrics.Gather()
+		if got := families[0].Metric[0]; got.Label[0].GetValue() != "export_failed" || got.Counter.GetValue() != 1 {
+			t.Errorf("%s: got %v", key, families)
+		}
+		_ = provider.Shutdown(t.Context())
 	}
 }
