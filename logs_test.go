@@ -130,7 +130,7 @@ func TestReadinessRecoversWithTheReaderAndNoLineIsLost(t *testing.T) {
 		return child.ask("GET /.well-known/health").body == `{"name":"zero","version":"dev","status":"UP","components":{"db":"UP"}}`
 	})
 	child.terminate()
-	if text := string(receive(t, rest)); !holdsAll(text, []string{"x\n", "GET /while-blocked\n", "stopped\n"}) || strings.Contains(text, "lost") {
+	if text := string(receive(t, rest)); !holdsAll(text, []string{"x\n", "GET /while-blocked ", "stopped\n"}) || strings.Contains(text, "lost") {
 		t.Errorf("the log ends with %s", text[max(0, len(text)-2000):])
 	}
 }
@@ -161,7 +161,7 @@ func TestSetLogLevelReachesLoggersThatAreInUse(t *testing.T) {
 		viaSlog.Debug("at " + level.String())
 		app.Call("GET", "/at-"+level.String(), nil)
 	}
-	if text := app.Logs(); len(linesWith(text, "debug")) != 3 || strings.Contains(text, "error") {
+	if text := app.Logs(); len(linesWith(text, "debug")) != 3 || strings.Count(text, "\n") != 3 {
 		t.Errorf("the log is:\n%s", text)
 	}
 }
