@@ -19,7 +19,6 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
@@ -27,6 +26,7 @@ import (
 	"github.com/zero/zero/health"
 	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/setting"
+	"github.com/zero/zero/internal/tracing"
 	"github.com/zero/zero/logger"
 	"github.com/zero/zero/service"
 	"github.com/zero/zero/static"
@@ -59,8 +59,9 @@ type container struct {
 	log    *logger.Logger
 	scrape http.Handler
 	instruments
-	traces     *sdktrace.TracerProvider // nil, as is tracer, if no span is exported
-	tracer     trace.Tracer
+	traces     *tracing.Provider // nil, as are the tracers, if no span is exported
+	tracer     trace.Tracer      // for requests and calls
+	jobTracer  trace.Tracer
 	services   *service.Registry
 	health     *health.Monitor
 	static     *static.Dir // nil if there is no such directory
@@ -109,10 +110,9 @@ func (a *App) build() (err error) {
 			return err
 		}
 	}
-	if a.log, err = logger.New(a.options.logOutput, a.Config.Get); err != nil {
+	if err := a.openLog(); err != nil {
 		return err
 	}
-	a.Logger = a.log.Logger
 	for _, file := range a.Config.Files() {
 		if file.Found {
 			a.Logger.Info("loaded config from " + file.Path)
@@ -134,7 +134,7 @@ func (a *App) build() (err error) {
 	if check := a.protection.checkReady; check != nil {
 		a.AddHealthCheck("signing-keys", check)
 	}
-	if err := a.startStore(); err != nil {
+	if err := errors.Join(a.startStore(), a.monitorLog()); err != nil {
 		return err
 	}
 	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Store: a.options.store})
@@ -181,7 +181,7 @@ func (a *App) release(ctx context.Context) error {
 		}
 	}
 	if a.log != nil {
-		errs = append(errs, a.log.Sync())
+		a.log.FlushBeforeExit()
 	}
 	return errors.Join(errs...)
 }

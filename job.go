@@ -84,10 +84,10 @@ func (c withValues) Value(key any) any {
 }
 
 func (a *App) runTraced(ctx context.Context, name string, run func(*Job) error, opts ...trace.SpanStartOption) error {
-	if a.tracer == nil {
+	if a.jobTracer == nil {
 		return a.newJob(ctx, name).run(run)
 	}
-	ctx, span := a.tracer.Start(ctx, name, opts...)
+	ctx, span := a.jobTracer.Start(ctx, name, opts...)
 	defer span.End()
 	err := a.newJob(ctx, name).run(run)
 	if err != nil && !errors.Is(err, ErrSkipped) {

@@ -100,6 +100,7 @@ func (a *App) OnStartup(hook func(context.Context) error) {
 // If the app has commands and the program's first argument is no flag, Run runs
 // the command of that name instead; see [App.AddCommand].
 func (a *App) Run() error {
+	catchSIGPIPE() // the log's writer may wrap standard output
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)

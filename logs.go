@@ -48,11 +48,17 @@ func (a *App) openLog() (err error) {
 // Go would end the process. Child processes would inherit signal.Ignore.
 var catchSIGPIPE = sync.OnceFunc(func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) })
 
-// monitorLog shows the state of the log's output in readiness and the metrics.
-func (a *App) monitorLog() {
+// monitorLog shows the state of the log's output in readiness and the metrics,
+// and follows REMOTE_LOG_URL.
+func (a *App) monitorLog() error {
 	a.health.AddCondition("logs", a.log.Healthy)
 	a.Metrics.MustRegister(prometheus.NewCounterFunc(
 		prometheus.CounterOpts{Name: "app_log_lines_dropped_total", Help: "Log lines lost to a blocked or failing output."},
 		func() float64 { return float64(a.log.Dropped()) },
 	))
+	poller, err := logger.NewLevelPoller(a.log, a.Config.Get)
+	if poller == nil {
+		return err
+	}
+	return a.AddComponent("remote-log-level", poller)
 }

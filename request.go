@@ -306,6 +306,9 @@ func (s *requestState) finish(r *http.Request, target url.URL) {
 	line.End = s.start.Add(line.Duration)
 
 	rt := s.route.Load()
+	if rt.secretPath {
+		line.Path = rt.Pattern
+	}
 	rt.latency.Observe(r.Method, line.Status, line.Duration)
 	if s.span != nil {
 		line.TraceID = s.span.SpanContext().TraceID().String()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/zero/zero/internal/redact"
 	"github.com/zero/zero/metrics"
 )
 
@@ -62,17 +63,19 @@ func (r Route) clone() Route {
 // A route is a Route that is ready to serve.
 type route struct {
 	Route
-	handler Handler
-	chain   http.Handler // all that follows enterRoute
-	grouped bool         // the chain starts with a group's middleware
-	latency *metrics.Latency
+	handler    Handler
+	chain      http.Handler // all that follows enterRoute
+	grouped    bool         // the chain starts with a group's middleware
+	secretPath bool         // the pattern is logged in place of the path
+	latency    *metrics.Latency
 }
 
 func (a *App) newRoute(pattern string, handler Handler) *route {
 	return &route{
-		Route:   Route{Pattern: pattern, Timeout: a.settings.requestTimeout, MaxBodySize: a.settings.maxBodySize},
-		handler: handler,
-		chain:   http.HandlerFunc(runHandler),
-		latency: metrics.NewLatency(a.latencies.MustCurryWith(prometheus.Labels{"path": pattern})),
+		Route:      Route{Pattern: pattern, Timeout: a.settings.requestTimeout, MaxBodySize: a.settings.maxBodySize},
+		handler:    handler,
+		secretPath: redact.HasSecretParam(pattern),
+		chain:      http.HandlerFunc(runHandler),
+		latency:    metrics.NewLatency(a.latencies.MustCurryWith(prometheus.Labels{"path": pattern})),
 	}
 }

@@ -32,8 +32,9 @@ func (a *App) buildTelemetry() (err error) {
 		prometheus.GaugeOpts{Name: "app_http_in_flight", Help: "Requests that are being served."},
 		func() float64 { return float64(a.inFlight.Load()) },
 	))
-	if a.traces, err = tracing.New(a.Config.Get, a.settings.name, a.settings.version, a.Logger); a.traces != nil {
-		a.tracer = a.traces.Tracer("github.com/zero/zero")
+	if a.traces, err = tracing.New(a.Config.Get, a.settings.name, a.settings.version, a.Logger, registry); a.traces != nil {
+		const scope = "github.com/zero/zero"
+		a.tracer, a.jobTracer = a.traces.HTTPTracer(scope), a.traces.Tracer(scope)
 	}
 	return err
 }

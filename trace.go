@@ -15,10 +15,14 @@ import (
 // known, and so is whether the span is sampled.
 func (s *requestState) startSpan() {
 	if tracer := s.app.tracer; tracer != nil {
-		parent := propagation.TraceContext{}.Extract(s.Context, propagation.HeaderCarrier(s.request.Header))
-		s.Context, s.span = tracer.Start(parent, "HTTP", trace.WithSpanKind(trace.SpanKindServer))
+		if s.request.Header["Traceparent"] != nil {
+			s.Context = propagation.TraceContext{}.Extract(s.Context, propagation.HeaderCarrier(s.request.Header))
+		}
+		s.Context, s.span = tracer.Start(s.Context, "HTTP", serverSpan...)
 	}
 }
+
+var serverSpan = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindServer)}
 
 func endServerSpan(span trace.Span, line *logger.Access, pattern string, secure bool) {
 	if !span.IsRecording() {

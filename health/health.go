@@ -51,14 +51,15 @@ type Monitor struct {
 
 	mu         sync.Mutex
 	components []*component
-	breakers   []breaker
+	conditions []condition
 	draining   bool
 }
 
-// A breaker is cheap enough to ask about at each request.
-type breaker struct {
-	name string
-	open func() bool
+// A condition is cheap enough to ask about at each request, and shows only while it fails.
+type condition struct {
+	name    string
+	holds   func() bool
+	service bool
 }
 
 // New returns a Monitor that reports under name and version, and logs each
@@ -84,9 +85,19 @@ func (m *Monitor) AddOptionalCheck(name string, check func(context.Context) erro
 // true. That never fails readiness: taking every replica out of service would
 // not close the breaker.
 func (m *Monitor) WatchBreaker(name string, open func() bool) {
+	m.addCondition(condition{name: name, holds: func() bool { return !open() }, service: true})
+}
+
+// AddCondition makes the app DOWN while holds reports false, and only then shows
+// name. Holds is asked at every probe, and must not block.
+func (m *Monitor) AddCondition(name string, holds func() bool) {
+	m.addCondition(condition{name: name, holds: holds})
+}
+
+func (m *Monitor) addCondition(c condition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.breakers = append(m.breakers, breaker{name, open})
+	m.conditions = append(m.conditions, c)
 }
 
 // AddService adds a service that the app calls. While probe fails, the app is
@@ -120,7 +131,7 @@ func (m *Monitor) add(c *component) error {
 // that probe each other in a chain or a cycle each report only themselves.
 func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
 	withServices := r.Header.Get(header.Probe) != "1"
-	runs, draining := m.begin(withServices)
+	runs, conditions, draining := m.begin(withServices)
 	overall, components := up, make(map[string]status, len(runs))
 	if draining {
 		overall = down
@@ -136,11 +147,13 @@ func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
 			overall = degraded
 		}
 	}
-	if withServices && !draining {
-		for _, name := range m.openBreakers() {
-			if components[name] != down {
-				components[name] = degraded
-			}
+	for _, c := range conditions {
+		switch {
+		case c.service && !withServices, c.holds():
+		case !c.service:
+			overall, components[c.name] = down, down
+		case components[c.name] != down:
+			components[c.name] = degraded
 			if overall == up {
 				overall = degraded
 			}
@@ -149,24 +162,12 @@ func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
 	m.write(w, overall, components)
 }
 
-func (m *Monitor) openBreakers() (names []string) {
-	m.mu.Lock()
-	breakers := m.breakers
-	m.mu.Unlock()
-	for _, b := range breakers {
-		if b.open() {
-			names = append(names, b.name)
-		}
-	}
-	return names
-}
-
 // begin returns the current run of each component that is to be asked.
-func (m *Monitor) begin(withServices bool) (runs map[*component]*run, draining bool) {
+func (m *Monitor) begin(withServices bool) (runs map[*component]*run, _ []condition, draining bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.draining {
-		return nil, true
+		return nil, nil, true
 	}
 	runs = make(map[*component]*run, len(m.components))
 	for _, c := range m.components {
@@ -174,7 +175,7 @@ func (m *Monitor) begin(withServices bool) (runs map[*component]*run, draining b
 			runs[c] = c.current(m.ctx)
 		}
 	}
-	return runs, false
+	return runs, m.conditions, false
 }
 
 // Live answers 200, even while draining: a restart mends no dependency.
