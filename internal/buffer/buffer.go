@@ -1,4 +1,4 @@
-// Package buffer lends out the byte slices that bodies are read into and
+// Package buffer pools the byte slices that bodies are read into and
 // encoded in.
 package buffer
 
@@ -13,18 +13,18 @@ import (
 var ErrTooLarge = errors.New("the body is too large")
 
 const (
-	smallest = 4 << 10
-	copyStep = 64 << 10
-	// trusted is the most that is set aside on the word of a Content-Length.
-	trusted = 1 << 20
-	// largestKept stops one huge body from pinning its memory in a busy pool.
-	largestKept = 16 << 20
+	initialSize = 4 << 10
+	copySize    = 64 << 10
+	// maxPreallocated is the most that a Content-Length alone can make Fill allocate.
+	maxPreallocated = 1 << 20
+	// maxPooled stops one huge body from pinning its memory in a busy pool.
+	maxPooled = 16 << 20
 )
 
 // pool holds no state that one App could observe of another.
-var pool = sync.Pool{New: func() any { return &Buffer{Bytes: make([]byte, 0, smallest)} }}
+var pool = sync.Pool{New: func() any { return &Buffer{Bytes: make([]byte, 0, initialSize)} }}
 
-// A Buffer is on loan from Get until Release.
+// A Buffer may be used from Get until Release.
 type Buffer struct {
 	Bytes []byte
 }
@@ -32,26 +32,26 @@ type Buffer struct {
 // Get returns an empty Buffer.
 func Get() *Buffer { return pool.Get().(*Buffer) }
 
-// Release ends the loan. It does nothing to a nil Buffer.
+// Release returns b to the pool. It does nothing to a nil Buffer.
 func (b *Buffer) Release() {
-	if b != nil && cap(b.Bytes) <= largestKept {
+	if b != nil && cap(b.Bytes) <= maxPooled {
 		b.Bytes = b.Bytes[:0]
 		pool.Put(b)
 	}
 }
 
-// Copy is io.Copy through a borrowed buffer.
+// Copy is io.Copy through a pooled buffer.
 func Copy(to io.Writer, from io.Reader) (int64, error) {
 	b := Get()
 	defer b.Release()
-	b.Bytes = slices.Grow(b.Bytes, copyStep)
-	return io.CopyBuffer(to, from, b.Bytes[:copyStep])
+	b.Bytes = slices.Grow(b.Bytes, copySize)
+	return io.CopyBuffer(to, from, b.Bytes[:copySize])
 }
 
-// Fill reads r to its end. Length is what r is said to hold, or -1. Past limit
+// Fill reads r to its end. Length is the declared length of r, or -1. Past limit
 // bytes it stops with ErrTooLarge. What was read stays in b after an error.
 func (b *Buffer) Fill(r io.Reader, length int64, limit int) error {
-	b.Bytes = slices.Grow(b.Bytes, int(min(max(length, 0), trusted))+1)
+	b.Bytes = slices.Grow(b.Bytes, int(min(max(length, 0), maxPreallocated))+1)
 	for {
 		if len(b.Bytes) == cap(b.Bytes) {
 			b.grow(length, limit)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestFillReadsUpToItsLimitWhateverTheStatedLength(t *testing.T) {
-	for _, size := range []int{0, 1, smallest - 1, smallest, smallest + 1, 2*trusted + 1} {
+	for _, size := range []int{0, 1, initialSize - 1, initialSize, initialSize + 1, 2*maxPreallocated + 1} {
 		body := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 		for _, length := range []int64{-1, 0, int64(size / 2), int64(size), math.MaxInt64} {
@@ -22,7 +22,7 @@ func TestFillReadsUpToItsLimitWhateverTheStatedLength(t *testing.T) {
 					want = ErrTooLarge
 				}
 				err := b.Fill(iotest.HalfReader(bytes.NewReader(body)), length, limit)
-				if !errors.Is(err, want) || !bytes.Equal(b.Bytes, body[:min(size-1, limit)+1]) || cap(b.Bytes) > 4*size+2*trusted {
+				if !errors.Is(err, want) || !bytes.Equal(b.Bytes, body[:min(size-1, limit)+1]) || cap(b.Bytes) > 4*size+2*maxPreallocated {
 					t.Errorf("size %d, length %d, limit %d: %v with %d bytes in %d", size, length, limit, err, len(b.Bytes), cap(b.Bytes))
 				}
 			}
