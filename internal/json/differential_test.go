@@ -3,20 +3,29 @@ package json_test
 import (
 	"bytes"
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"reflect"
+	"regexp"
 	"testing"
 
+	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/json"
 )
 
 func describe(err error) string { return fmt.Sprintf("%T %v", err, err) }
 
+// replaced matches output in which encoding/json may have changed text, which Append refuses to do.
+var replaced = regexp.MustCompile(`\\ufffd|\x{fffd}`)
+
 func checkAppend(t *testing.T, v any) {
 	t.Helper()
 	want, wantErr := stdjson.Marshal(v)
 	got, err := json.Append([]byte("x"), v)
+	if _, refused := errors.AsType[*fields.Error](err); refused && string(got) == "x" && replaced.Match(want) {
+		return
+	}
 	if string(got) != "x"+string(want) || describe(err) != describe(wantErr) {
 		t.Errorf("Append of %T\n got %q, %v\nwant %q, %v", v, got[1:], err, want, wantErr)
 	}
@@ -73,6 +82,11 @@ func TestAgreesWithEncodingJSONOnGeneratedTypes(t *testing.T) {
 	}
 }
 
+// withTag returns a pointer to a struct whose one field, X, has the type of v and a tag.
+func withTag(v any, tag reflect.StructTag) any {
+	return reflect.New(reflect.StructOf([]reflect.StructField{{Name: "X", Type: reflect.TypeOf(v), Tag: tag}})).Interface()
+}
+
 func TestAgreesWhereTheLibraryAloneDoesNot(t *testing.T) {
 	number := big.NewInt(7)
 	for _, v := range []any{
@@ -82,6 +96,10 @@ func TestAgreesWhereTheLibraryAloneDoesNot(t *testing.T) {
 		[]link{{N: 3}},
 		node{Any: withContext{N: 4}},
 		tree{Next: &tree{}},
+		map[shout]int{"a": 1},
+		withTag(Left{}, `json:",embed"`),
+		withTag(0, `json:"a\\b"`),
+		withTag(0, `json:"€"`),
 		&struct {
 			A int32
 			B complex64
@@ -98,6 +116,7 @@ func TestAgreesWhereTheLibraryAloneDoesNot(t *testing.T) {
 		`{"A":"YQ==","A":null}`:   func() any { return new(struct{ A []byte }) },
 		`{"A":"+1"}`:              func() any { return new(quoted) },
 		`{"A":"\u002b1"}`:         func() any { return new(quoted) },
+		`{"x":1}`:                 func() any { return withTag(0, `json:",case:strict"`) },
 		`{"N":1}`:                 func() any { return new(withContext) },
 		`["kept"]`:                func() any { return new([]keptText) },
 		`{"a":"kept"}`:            func() any { return &node{Any: new(keptText)} },

@@ -4,23 +4,25 @@ import (
 	stdencoding "encoding"
 	"encoding/json"
 	"reflect"
-	"slices"
-	"strings"
 	"time"
 
 	goccy "github.com/goccy/go-json"
+
+	"github.com/zero/zero/internal/fields"
 )
 
 // This file lists the kinds of type on which the library and encoding/json differ.
 
 func classifyForEncoding(t reflect.Type, open bool) route {
 	switch {
-	case implements[goccy.MarshalerContext](reflect.PointerTo(t)):
+	case fields.Implements[goccy.MarshalerContext](reflect.PointerTo(t)):
 		return standard // only the library calls this method
 	case t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Pointer:
 		return standard // the library can call a marshaler on the wrong one of the two, and crash
 	case t.Kind() == reflect.Pointer && t.Name() != "":
 		return standard // the library misses the marshaler behind a named pointer
+	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String && isMarshaler(t.Key()):
+		return standard // from Go 1.27 encoding/json calls the key's MarshalText, and the library does not
 	case t.Kind() == reflect.Complex64:
 		return standard // the library reads a misaligned word before it refuses one
 	case (t.Kind() == reflect.Array || t.Kind() == reflect.Struct && open) && contains(t, marshalsByAddress):
@@ -32,27 +34,37 @@ func classifyForEncoding(t reflect.Type, open bool) route {
 func classifyForDecoding(t reflect.Type, _ bool) route {
 	pointer := reflect.PointerTo(t)
 	switch {
-	case implements[goccy.UnmarshalerContext](pointer):
+	case fields.Implements[goccy.UnmarshalerContext](pointer):
 		return standard // only the library calls this method
-	case implements[stdencoding.TextUnmarshaler](pointer) && contains(t, canKeepBytes) && t != reflect.TypeFor[time.Time]():
-		return standard // the library lends UnmarshalText its pooled buffer
-	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !isUnmarshaler(pointer):
+	case fields.Implements[stdencoding.TextUnmarshaler](pointer) && contains(t, canKeepBytes) && t != reflect.TypeFor[time.Time]():
+		return standard // the library passes UnmarshalText its pooled buffer
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !fields.HasUnmarshaler(t):
 		return unlessNull // the library does not let null clear a []byte
 	}
 	return fast
 }
 
+func classifyTags(s *fields.Struct, decodes bool) (found route) {
+	if s.VersionDependent {
+		return standard // the library reads tags as Go 1.26 does
+	}
+	for i := 0; decodes && i < len(s.Fields); i++ {
+		found |= classifyTargetField(&s.Fields[i])
+	}
+	return found
+}
+
 // classifyTargetField covers the string option, which the library reads more
 // leniently. Integers, its common use, differ only in a leading plus.
-func classifyTargetField(f reflect.StructField) route {
-	if !slices.Contains(strings.Split(f.Tag.Get("json"), ",")[1:], "string") {
+func classifyTargetField(f *fields.Field) route {
+	if !f.HasOption("string") {
 		return fast
 	}
 	t := f.Type
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if zero := reflect.Zero(t); (zero.CanInt() || zero.CanUint()) && !isUnmarshaler(reflect.PointerTo(t)) {
+	if zero := reflect.Zero(t); (zero.CanInt() || zero.CanUint()) && !fields.HasUnmarshaler(t) {
 		return unlessSigned
 	}
 	return standard
@@ -70,19 +82,13 @@ func isDoubleIndirect(t reflect.Type) bool {
 	return t.Kind() == reflect.Pointer && (t.Elem().Kind() == reflect.Pointer || t.Elem().Kind() == reflect.Interface)
 }
 
-func implements[I any](t reflect.Type) bool { return t.Implements(reflect.TypeFor[I]()) }
-
 func isMarshaler(t reflect.Type) bool {
-	return implements[json.Marshaler](t) || implements[stdencoding.TextMarshaler](t)
-}
-
-func isUnmarshaler(t reflect.Type) bool {
-	return implements[json.Unmarshaler](t) || implements[stdencoding.TextUnmarshaler](t)
+	return fields.Implements[json.Marshaler](t) || fields.Implements[stdencoding.TextMarshaler](t)
 }
 
 func marshalsByAddress(t reflect.Type) bool {
 	pointer := reflect.PointerTo(t)
-	return implements[json.Marshaler](pointer) && !implements[json.Marshaler](t) || isMarshaler(pointer) && !isMarshaler(t)
+	return fields.Implements[json.Marshaler](pointer) && !fields.Implements[json.Marshaler](t) || isMarshaler(pointer) && !isMarshaler(t)
 }
 
 func canKeepBytes(t reflect.Type) bool {

@@ -16,18 +16,34 @@ import (
 // Append appends to dst what encoding/json.Marshal returns for v. It does not
 // allocate when dst has room, unless v holds interface values or marshalers
 // that do. A value that is cyclic, or nested more than 10,000 deep, is an
-// error. On error dst is returned as it was.
+// error. So is a string that is not UTF-8, which encoding/json would change.
+// On error dst is returned as it was.
 func Append(dst []byte, v any) ([]byte, error) {
-	switch r := encoding.routeAny(v, 0); {
+	out, err := encode(dst, v)
+	if err == nil {
+		err = checkText(v, out[len(dst):])
+	}
+	if err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+func encode(dst []byte, v any) ([]byte, error) {
+	out, ok := dst, false
+	switch r := (router{direction: encoding}).routeAny(v, 0); {
 	case r >= tooDeep:
-		return dst, &json.UnsupportedValueError{
+		return nil, &json.UnsupportedValueError{
 			Value: reflect.ValueOf(v),
 			Str:   fmt.Sprintf("%T has a cycle or is nested more than %d deep", v, maxDepth),
 		}
+	case r == uncompiled:
+		encoding.compile(v, func() { out, ok = appendFast(dst, v) })
 	case r == fast:
-		if out, ok := appendFast(dst, v); ok {
-			return out, nil
-		}
+		out, ok = appendFast(dst, v)
+	}
+	if ok {
+		return out, nil
 	}
 	encoded, err := json.Marshal(v)
 	return append(dst, encoded...), err
@@ -36,33 +52,48 @@ func Append(dst []byte, v any) ([]byte, error) {
 // Unmarshal is encoding/json.Unmarshal, with the same errors. It never writes
 // to data, and nothing that it decodes or hands to an unmarshaler to keep shares
 // memory with data or any other reused buffer. Malformed input leaves v as it
-// was. After any other error v is partly filled, and its unmarshalers may have
-// been called twice.
+// was. After any other error v may be partly filled, and its unmarshalers may
+// have been called twice.
 func Unmarshal(data []byte, v any) error {
-	if !unmarshalFast(data, v) {
-		// encoding/json lends its input to unmarshalers, which may keep it.
-		return json.Unmarshal(bytes.Clone(data), v)
+	if used, err := unmarshalFast(data, v); used && err == nil {
+		return nil
 	}
-	return nil
+	return unmarshalStandard(data, v)
 }
 
-func unmarshalFast(data []byte, v any) bool {
+// UnmarshalOnce is [Unmarshal] without the second pass that gives a failure the
+// error of encoding/json. An unmarshaler's error is still returned as it is.
+func UnmarshalOnce(data []byte, v any) error {
+	if used, err := unmarshalFast(data, v); used {
+		return err
+	}
+	return unmarshalStandard(data, v)
+}
+
+// unmarshalStandard copies data, as encoding/json passes its input to unmarshalers, which may keep it.
+func unmarshalStandard(data []byte, v any) error { return json.Unmarshal(bytes.Clone(data), v) }
+
+// unmarshalFast decodes with the library, if that may be used.
+func unmarshalFast(data []byte, v any) (used bool, err error) {
 	pointer := reflect.ValueOf(v)
-	if pointer.Kind() != reflect.Pointer || pointer.IsNil() || !decoding.route(pointer, 0).isFastFor(data) {
-		return false
+	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
+		return false, nil
 	}
 	// Malformed input must leave the target as it was, and the library writes as
 	// it parses. An empty target can be emptied again; any other costs a check.
 	target := pointer.Elem()
 	empty := target.IsZero()
-	if !empty && !goccy.Valid(data) {
-		return false
+	switch r := (router{direction: decoding}).route(pointer, 0, 0); {
+	case !r.isFastFor(data), !empty && !goccy.Valid(data):
+	case r&uncompiled != 0:
+		used = decoding.compile(v, func() { err = goccy.Unmarshal(data, v) })
+	default:
+		used, err = true, goccy.Unmarshal(data, v)
 	}
-	err := goccy.Unmarshal(data, v)
 	if err != nil && empty {
 		target.SetZero()
 	}
-	return err == nil
+	return used, err
 }
 
 // An appender is the writer through which the library encodes without

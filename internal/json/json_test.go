@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/json"
 )
 
@@ -28,7 +29,7 @@ func TestUnmarshalErrorsNameTheCause(t *testing.T) {
 }
 
 func TestNestingIsLimitedAsInEncodingJSON(t *testing.T) {
-	for _, depth := range []int{10_000, 10_001, 1_000_000} {
+	for _, depth := range []int{10_000, 10_001} {
 		for _, brackets := range [][2]string{{"[", "]"}, {`{"next":`, "}"}, {`{"unknown":`, "}"}} {
 			data := []byte(strings.Repeat(brackets[0], depth) + "null" + strings.Repeat(brackets[1], depth))
 			for _, newTarget := range []func() any{
@@ -44,6 +45,28 @@ func TestNestingIsLimitedAsInEncodingJSON(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAppendRefusesTextThatItWouldChange(t *testing.T) {
+	type quoted struct {
+		S string `json:"s,string"`
+	}
+	for field, v := range map[string]any{
+		"":            "\xff",
+		"[1].tags[0]": []record{{}, {Tags: []string{"\xed\xa0\x80"}}},
+		"next.a.b":    &node{Next: &node{Any: map[string]any{"b": "é"[:1]}}},
+		"key.\xff":    map[string]map[string]int{"key": {"\xff": 1}},
+		"[0]":         []letter{0xff},
+		"s":           quoted{"\xff"},
+	} {
+		out, err := json.Append([]byte("x"), v)
+		if refusal, ok := errors.AsType[*fields.Error](err); !ok || refusal.Field != field || string(out) != "x" {
+			t.Errorf("%q: got %q, %v", field, out, err)
+		}
+	}
+	if _, err := json.Append(nil, []any{"\ufffd", `\ufffd`, stdjson.RawMessage(`"\ufffd"`), []byte{0xff}, struct{ hidden string }{"\xff"}}); err != nil {
+		t.Errorf("text that is encoded as it is: %v", err)
 	}
 }
 

@@ -1,12 +1,20 @@
 package json
 
 import (
-	"cmp"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
-	"unicode"
+	"sync/atomic"
+
+	"github.com/zero/zero/internal/fields"
+)
+
+const (
+	// maxFastFields bounds the fields that the library compiles for one type. It
+	// compiles all that a type leads to, again for each type, at some KiB a field.
+	maxFastFields = 1000
+	// maxInlinedFields is the size up to which the library compiles a struct
+	// again at each place that has one.
+	maxInlinedFields = 128
 )
 
 // A direction is encoding or decoding. Its plans depend on types alone, so
@@ -15,126 +23,107 @@ type direction struct {
 	decodes bool
 	// classify gives the route that t needs for its own sake.
 	classify func(t reflect.Type, open bool) route
-	// codesItself reports whether t has a method that hides its contents from the codec.
-	codesItself func(t reflect.Type) bool
 
-	plans sync.Map // reflect.Type to *plan
+	roots sync.Map // reflect.Type to *root
+
+	planning sync.Mutex
+	plans    map[reflect.Type]*plan
+
+	// compiling is held through the library's first use of a type. It would
+	// compile the type in every goroutine that came before the first had finished.
+	compiling sync.Mutex
 }
 
 var (
-	encoding = &direction{classify: classifyForEncoding, codesItself: isMarshaler}
-	decoding = &direction{classify: classifyForDecoding, codesItself: isUnmarshaler, decodes: true}
+	encoding = &direction{classify: classifyForEncoding, plans: map[reflect.Type]*plan{}}
+	decoding = &direction{classify: classifyForDecoding, plans: map[reflect.Type]*plan{}, decodes: true}
 )
 
-// A plan is what can be known of a value's route from its type.
+// A plan is what a type alone says of a value's route.
 type plan struct {
-	route       route // of the type and all that it leads to; kept on the root only
-	open        bool  // it leads to an interface or a recursive type
-	codesItself bool  // where it has an address
-	elem        *plan
-	fields      []field
+	own       route // leaving out the types that it leads to
+	open      bool  // it leads to an interface or a recursive type
+	custom    bool  // where it has an address, a method hides its contents from the codec
+	key, elem *plan
+	fields    []fieldPlan
 }
 
-type field struct {
-	reflect.StructField
-	index []int
-	plan  *plan
+type fieldPlan struct {
+	*fields.Field
+	*plan
+}
+
+// A root is a type that the library would compile: that of a whole document, or
+// of a value in an interface.
+type root struct {
+	*plan
+	route    route // of the type and all that it leads to
+	compiled atomic.Bool
+}
+
+func (d *direction) rootFor(t reflect.Type) *root {
+	if r, ok := d.roots.Load(t); ok {
+		return r.(*root)
+	}
+	d.planning.Lock()
+	defer d.planning.Unlock()
+	if r, ok := d.roots.Load(t); ok {
+		return r.(*root)
+	}
+	r := &root{plan: d.planFor(t)}
+	if r.add(r.plan, map[*plan]int{}) > maxFastFields {
+		r.route |= standard
+	}
+	d.roots.Store(t, r)
+	return r
+}
+
+// add takes in the routes of p and of all that it leads to. It returns the
+// number of fields that the library would compile for them.
+func (r *root) add(p *plan, counts map[*plan]int) (count int) {
+	if known, seen := counts[p]; seen || p == nil {
+		if known > maxInlinedFields {
+			return 0
+		}
+		return known
+	}
+	counts[p] = 0
+	r.route |= p.own
+	count = r.add(p.key, counts) + r.add(p.elem, counts)
+	for _, f := range p.fields {
+		count += 1 + r.add(f.plan, counts)
+	}
+	counts[p] = count
+	return count
 }
 
 func (d *direction) planFor(t reflect.Type) *plan {
-	if p, ok := d.plans.Load(t); ok {
-		return p.(*plan)
-	}
-	b := planner{direction: d, seen: map[reflect.Type]*plan{}}
-	p := b.plan(t)
-	p.route = b.found
-	d.plans.Store(t, p)
-	return p
-}
-
-type planner struct {
-	*direction
-	seen  map[reflect.Type]*plan
-	found route
-}
-
-func (b *planner) plan(t reflect.Type) *plan {
-	if p, ok := b.seen[t]; ok {
+	if p, ok := d.plans[t]; ok {
 		return p
 	}
 	// Open until finished, so that a type which meets itself stays open.
-	p := &plan{open: true, codesItself: b.codesItself(reflect.PointerTo(t))}
-	b.seen[t] = p
+	p := &plan{open: true, custom: d.decodes && fields.HasUnmarshaler(t) || !d.decodes && isMarshaler(reflect.PointerTo(t))}
+	d.plans[t] = p
 
 	open := t.Kind() == reflect.Interface
 	switch kind := t.Kind(); {
-	case b.codesItself(t) && !b.decodes, p.codesItself && b.decodes: // targets always have an address
+	case d.decodes && p.custom, !d.decodes && isMarshaler(t): // targets always have an address
 	case kind == reflect.Struct:
-		p.fields = fieldsOf(t)
-		for i, f := range p.fields {
-			p.fields[i].plan = b.plan(f.Type)
-			open = open || p.fields[i].plan.open
-			if b.decodes {
-				b.found |= classifyTargetField(f.StructField)
-			}
+		s := fields.JSON(t)
+		p.own = classifyTags(s, d.decodes)
+		p.fields = make([]fieldPlan, len(s.Fields))
+		for i := range s.Fields {
+			p.fields[i] = fieldPlan{&s.Fields[i], d.planFor(s.Fields[i].Type)}
+			open = open || p.fields[i].open
 		}
 	case kind == reflect.Map:
-		b.plan(t.Key())
+		p.key = d.planFor(t.Key())
 		fallthrough
 	case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Array:
-		p.elem = b.plan(t.Elem())
+		p.elem = d.planFor(t.Elem())
 		open = p.elem.open
 	}
 	p.open = open
-	b.found |= b.classify(t, open)
+	p.own |= d.classify(t, open)
 	return p
-}
-
-// fieldsOf lists the fields of t that JSON can reach, through embedded structs.
-// Those hidden by a shallower name are left out, as hiding breaks cycles.
-func fieldsOf(t reflect.Type) []field {
-	var fields []field
-	namedAt := map[string]int{}
-	expanded := map[reflect.Type]bool{}
-	for queue := []field{{StructField: reflect.StructField{Type: t}}}; len(queue) > 0; queue = queue[1:] {
-		outer := queue[0]
-		if expanded[outer.Type] {
-			continue
-		}
-		expanded[outer.Type] = true
-		for f := range outer.Type.Fields() {
-			tag := f.Tag.Get("json")
-			name := nameInTag(tag)
-			index := slices.Concat(outer.index, f.Index)
-			target := f.Type
-			if target.Kind() == reflect.Pointer {
-				target = target.Elem()
-			}
-			embedded := f.Anonymous && target.Kind() == reflect.Struct
-			switch {
-			case tag == "-", !f.IsExported() && !embedded:
-			case embedded && name == "":
-				f.Type = target
-				queue = append(queue, field{StructField: f, index: index})
-			default:
-				name = cmp.Or(name, f.Name)
-				if level, taken := namedAt[name]; !taken || level == len(index) {
-					namedAt[name] = len(index)
-					fields = append(fields, field{StructField: f, index: index})
-				}
-			}
-		}
-	}
-	return fields
-}
-
-// nameInTag returns the name that a json tag gives, if encoding/json accepts it.
-func nameInTag(tag string) string {
-	name, _, _ := strings.Cut(tag, ",")
-	for _, r := range name {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", r) {
-			return ""
-		}
-	}
-	return name
 }

@@ -3,6 +3,8 @@ package json
 import (
 	"bytes"
 	"reflect"
+
+	"github.com/zero/zero/internal/fields"
 )
 
 const (
@@ -12,9 +14,6 @@ const (
 	// maxFastDepth stops short of where the library starts to look for cycles,
 	// which takes it quadratic time.
 	maxFastDepth = 200
-	// maxHops bounds a chain of pointers to pointers or interfaces, which adds no
-	// depth to the document and yet can be a cycle.
-	maxHops = 32
 )
 
 // A route says which codec gets a value. It is the union of its parts' routes.
@@ -23,6 +22,7 @@ type route uint8
 const (
 	unlessNull   route = 1 << iota // the library, unless the input may hold a null
 	unlessSigned                   // the library, unless a string of the input may start with +
+	uncompiled                     // the library, unless it is compiling a type for another goroutine
 	standard                       // encoding/json
 	tooDeep                        // neither, when encoding
 
@@ -51,8 +51,26 @@ func routeAt(depth int) route {
 	return fast
 }
 
+// A router chooses the codec for a value.
+type router struct {
+	*direction
+	markCompiled bool // the types that it meets
+}
+
+// compile calls use, the library's first use of some type in v, unless another
+// such call is under way. It reports whether it did.
+func (d *direction) compile(v any, use func()) bool {
+	if !d.compiling.TryLock() {
+		return false
+	}
+	defer d.compiling.Unlock()
+	use()
+	router{d, true}.routeAny(v, 0)
+	return true
+}
+
 // routeAny is route without reflection for the values of untyped documents.
-func (d *direction) routeAny(v any, depth int) route {
+func (r router) routeAny(v any, depth int) route {
 	found := routeAt(depth)
 	if found >= tooDeep {
 		return tooDeep
@@ -61,41 +79,47 @@ func (d *direction) routeAny(v any, depth int) route {
 	case nil, string, float64, int, bool:
 	case map[string]any:
 		for _, member := range v {
-			if found |= d.routeAny(member, depth+1); found >= tooDeep {
+			if found |= r.routeAny(member, depth+1); found >= tooDeep {
 				break
 			}
 		}
 	case []any:
 		for i := 0; i < len(v) && found < tooDeep; i++ {
-			found |= d.routeAny(v[i], depth+1)
+			found |= r.routeAny(v[i], depth+1)
 		}
 	default:
-		return d.route(reflect.ValueOf(v), depth)
+		return r.route(reflect.ValueOf(v), depth, 0)
 	}
 	return found
 }
 
 // route chooses the codec for v. Most types settle that alone; v itself is read
 // only along its interface values and recursive fields.
-func (d *direction) route(v reflect.Value, depth int) route {
-	p := d.planFor(v.Type())
-	return p.route | d.follow(p, v, depth, 0)
+func (r router) route(v reflect.Value, depth, hops int) route {
+	root := r.rootFor(v.Type())
+	found := root.route
+	if r.markCompiled {
+		root.compiled.Store(true)
+	} else if !root.compiled.Load() {
+		found |= uncompiled
+	}
+	return found | r.follow(root.plan, v, depth, hops)
 }
 
 // follow walks v. hops counts the pointers and interfaces since the last object
 // or array.
-func (d *direction) follow(p *plan, v reflect.Value, depth, hops int) route {
-	if !p.open || p.codesItself && v.CanAddr() {
+func (r router) follow(p *plan, v reflect.Value, depth, hops int) route {
+	if !p.open || p.custom && v.CanAddr() {
 		return fast
 	}
 	found := routeAt(depth)
-	if found >= tooDeep || hops > maxHops {
+	if found >= tooDeep || hops > fields.MaxPointers {
 		return tooDeep
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
 		if !v.IsNil() {
-			return d.follow(p.elem, v.Elem(), depth, hops+1)
+			return r.follow(p.elem, v.Elem(), depth, hops+1)
 		}
 	case reflect.Interface:
 		if v.IsNil() {
@@ -103,37 +127,36 @@ func (d *direction) follow(p *plan, v reflect.Value, depth, hops int) route {
 		}
 		held := v.Elem()
 		if held.Kind() != reflect.Pointer && v.CanInterface() {
-			return d.routeAny(v.Interface(), depth)
+			return r.routeAny(v.Interface(), depth)
 		}
-		if d.decodes {
+		if r.decodes {
 			found |= classifyHeldTarget(held.Type())
 		}
-		p = d.planFor(held.Type())
-		found |= p.route | d.follow(p, held, depth, hops+1)
+		found |= r.route(held, depth, hops+1)
 	case reflect.Struct:
 		for _, f := range p.fields {
-			if !f.plan.open {
+			if !f.open {
 				continue
 			}
-			if member, err := v.FieldByIndexErr(f.index); err == nil { // else behind a nil embedded pointer
-				if found |= d.follow(f.plan, member, depth+1, 0); found >= tooDeep {
+			if member, err := v.FieldByIndexErr(f.Index); err == nil { // else behind a nil embedded pointer
+				if found |= r.follow(f.plan, member, depth+1, 0); found >= tooDeep {
 					break
 				}
 			}
 		}
 	case reflect.Slice, reflect.Array:
-		if d.decodes && v.Kind() == reflect.Slice { // elements past the length are decoded into as they are
+		if r.decodes && v.Kind() == reflect.Slice { // elements past the length are decoded into as they are
 			v = v.Slice(0, v.Cap())
 		}
 		for i := 0; i < v.Len() && found < tooDeep; i++ {
-			found |= d.follow(p.elem, v.Index(i), depth+1, 0)
+			found |= r.follow(p.elem, v.Index(i), depth+1, 0)
 		}
 	case reflect.Map:
 		if v.Type() == reflect.TypeFor[map[string]any]() && v.CanInterface() {
-			return d.routeAny(v.Interface(), depth)
+			return r.routeAny(v.Interface(), depth)
 		}
 		for members := v.MapRange(); found < tooDeep && members.Next(); {
-			found |= d.follow(p.elem, members.Value(), depth+1, 0)
+			found |= r.follow(p.elem, members.Value(), depth+1, 0)
 		}
 	}
 	return found

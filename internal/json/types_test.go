@@ -150,7 +150,7 @@ var (
 	fieldNames = []string{"A", "B", "K", "Ks", "Élan", "AVeryLongFieldNameOfManyWords"}
 	tagNames   = []string{"", "", "", "a", "b", "k", "-", "ſ", "a b", "<a>", `a\b`}
 	tagOptions = []string{"", "", "", ",", ",omitempty", ",omitzero", ",string", ",omitempty,string", ",omitzero,omitempty"}
-	texts      = []string{"", "a", "K", "1", "-0", "1e2", "01", " 1", "null", "true", `"x"`, `{"a": [1, "<"]}`, "<&>\u2028\x7f\b\f\x00", "\xff\xed\xa0\x80é😀", strings.Repeat("long ", 20) + "\"\xc3"}
+	texts      = []string{"", "a", "K", "1", "-0", "1e2", "01", " 1", "null", "true", `"x"`, `{"a": [1, "<"]}`, "<&>\u2028\x7f\b\f\x00", "\xff\xed\xa0\x80", "\ufffdé😀", strings.Repeat("long ", 20) + "\"é"}
 	floats     = []float64{0, math.Copysign(0, -1), 1, -1.5, 0.1, 1e-6, 1e-7, 1e20, 1e21, 5e-324, math.MaxFloat32, 123456789.125}
 	literals   = []string{"null", "true", "0", "-0", "1", "-1", "256", "1.0", "1e2", "1e39", "1e999", "18446744073709551615", "9223372036854775808",
 		`""`, `"1"`, `"+1"`, `"01"`, `" 1"`, `"1.5"`, `"0x1p2"`, `"Inf"`, `".5"`, `"1_0"`, `"1 "`, `"-"`, `"\u002b1"`, `"nul\u006c"`, `"nope"`, `"null"`, `"true"`, `"\"x\""`, `"YQ=="`, `"Y\nQ=="`, `"\u0031"`, `"\ud800x"`, "\"\xff\"",
