@@ -6,16 +6,20 @@ import (
 	"fmt"
 	"math"
 	"mime"
+	"mime/multipart"
 	"net/http"
 	"strings"
 
 	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/fields"
+	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/jsonbody"
 	"github.com/zero/zero/internal/requestbody"
 )
 
 // Bind decodes the request's body into v, a pointer. Return its error as it is:
-// the client gets 400 with the field at fault, 413 or 415.
+// the client gets 400 with the field at fault, 413 or 415, or the [Error] that
+// one of v's unmarshalers returned.
 //
 // It takes JSON, which is also assumed if there is no Content-Type, forms and
 // multipart forms. A form fills a struct: a field is named by its form tag,
@@ -26,30 +30,52 @@ func (c *Context) Bind(v any) error {
 		return fmt.Errorf("zero: Bind needs a pointer that is not nil, and got a %T", v)
 	}
 	c.mu.Lock()
-	spent := c.bound || c.returned
+	unusable := c.bound || c.returned
 	c.bound = true
 	c.mu.Unlock()
-	if spent {
+	if unusable {
 		return errors.New("zero: Bind can be called once, before the handler returns")
 	}
 
+	if err := c.decodeBody(v); err != nil {
+		return bindError(err)
+	}
+	return nil
+}
+
+func (c *Context) decodeBody(v any) error {
 	mediaType, err := bodyType(c.request.Header)
 	switch {
 	case err != nil:
 		return err
-	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
-		return c.withBody(func(body []byte) error {
-			if err := jsonbody.Decode(body, v); err != nil {
-				return NewError(http.StatusBadRequest, err.Error())
-			}
-			return nil
-		})
+	case jsonbody.IsMediaType(mediaType):
+		return c.withBody(func(body []byte) error { return jsonbody.Decode(body, v) })
 	case mediaType == "application/x-www-form-urlencoded":
 		return c.bindForm(v)
 	case mediaType == "multipart/form-data":
 		return c.bindMultipart(v)
 	}
 	return NewError(http.StatusUnsupportedMediaType, "the Content-Type must be application/json, a form or a multipart form")
+}
+
+// bindError gives a decoder's error its status. It drops a fault's cause, which
+// may quote the value and would reach the log.
+func bindError(err error) error {
+	own, isOwn := errors.AsType[*Error](err)
+	fault, isFault := errors.AsType[*fields.Error](err)
+	switch {
+	case isOwn:
+		return own
+	case isFault:
+		return NewError(http.StatusBadRequest, fault.Error())
+	case errors.Is(err, jsonbody.ErrTooLarge):
+		return NewError(http.StatusRequestEntityTooLarge, err.Error())
+	case errors.Is(err, multipart.ErrMessageTooLarge):
+		return NewError(http.StatusRequestEntityTooLarge, "the form has too many parts, or too much text")
+	case errors.Is(err, form.ErrNoStruct):
+		return NewError(http.StatusUnsupportedMediaType, "this route takes application/json, not a form")
+	}
+	return err
 }
 
 func bodyType(header http.Header) (string, error) {
@@ -71,12 +97,13 @@ func bodyType(header http.Header) (string, error) {
 	return "", NewError(http.StatusUnsupportedMediaType, "the body's charset must be UTF-8")
 }
 
-// withBody lends the whole body to use.
+// withBody calls use with the whole body, which is valid only during that call.
 func (c *Context) withBody(use func(body []byte) error) error {
 	body := buffer.Get()
 	defer body.Release()
-	if c.request.Body != nil {
-		if err := body.Fill(c.request.Body, c.request.ContentLength, math.MaxInt-1); err != nil {
+	// The handler may have replaced the body of the request that it sees.
+	if r := c.Request(); r.Body != nil {
+		if err := body.Fill(r.Body, r.ContentLength, math.MaxInt-1); err != nil {
 			return bodyError(err, "the body could not be read")
 		}
 	}

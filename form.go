@@ -7,6 +7,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/jsonbody"
@@ -16,18 +17,19 @@ import (
 const uploadMemory = 1 << 20
 
 func (c *Context) bindForm(v any) error {
-	if parsed := c.Request().PostForm; len(parsed) > 0 { // by middleware, which spent the body
-		return c.decodeForm(v, &multipart.Form{Value: parsed})
-	}
 	return c.withBody(func(body []byte) error {
+		if len(body) == 0 { // ParseForm may have consumed it
+			return form.Decode(&multipart.Form{Value: c.Request().PostForm}, v)
+		}
 		if looksLikeJSON(body) {
 			return NewError(http.StatusUnsupportedMediaType, "the body looks like JSON, but its Content-Type says a form; send application/json")
 		}
-		values, err := url.ParseQuery(string(jsonbody.Trim(body)))
+		// A semicolon is text in the URL Standard, and an error to net/url.
+		values, err := url.ParseQuery(strings.ReplaceAll(string(jsonbody.Trim(body)), ";", "%3B"))
 		if err != nil {
 			return NewError(http.StatusBadRequest, "the form is malformed, or has too many fields")
 		}
-		return c.decodeForm(v, &multipart.Form{Value: values})
+		return form.Decode(&multipart.Form{Value: values}, v)
 	})
 }
 
@@ -37,23 +39,13 @@ func (c *Context) bindMultipart(v any) error {
 	_, diskFailed := errors.AsType[*fs.PathError](err)
 	switch {
 	case r.MultipartForm != nil: // any error is the query's
-		return c.decodeForm(v, r.MultipartForm)
+		return form.Decode(r.MultipartForm, v)
 	case diskFailed:
 		return fmt.Errorf("storing an upload: %w", err)
 	case errors.Is(err, multipart.ErrMessageTooLarge):
-		return NewError(http.StatusRequestEntityTooLarge, "the form has too many parts, or too much text")
+		return err
 	}
 	return bodyError(err, "the multipart form is malformed")
-}
-
-func (c *Context) decodeForm(v any, from *multipart.Form) error {
-	switch err := c.state.app.forms.Decode(from, v); {
-	case errors.Is(err, form.ErrNoStruct):
-		return NewError(http.StatusUnsupportedMediaType, "this route takes application/json, not a form")
-	case err != nil:
-		return NewError(http.StatusBadRequest, err.Error())
-	}
-	return nil
 }
 
 // removeUploads does for a copy of a request what net/http does only for the original.

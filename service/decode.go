@@ -2,7 +2,6 @@ package service
 
 import (
 	"bytes"
-	"cmp"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -10,10 +9,9 @@ import (
 	"mime"
 	"net/http"
 	"reflect"
-	"slices"
-	"strings"
+	"unicode/utf8"
 
-	"github.com/zero/zero/internal/json"
+	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/jsonbody"
 )
 
@@ -36,7 +34,7 @@ func checkOut(out any) error {
 	if !jsonbody.IsPointer(out) {
 		return fmt.Errorf("out must be a pointer that is not nil, and is a %T", out)
 	}
-	if _, writes := out.(io.Writer); writes && jsonbody.PlainStruct(reflect.TypeOf(out).Elem()) {
+	if _, writes := out.(io.Writer); writes && fields.IsPlainStruct(reflect.TypeOf(out).Elem()) {
 		return fmt.Errorf("out is decoded as JSON, which would leave a %T empty; use Do for a raw reply", out)
 	}
 	return nil
@@ -54,13 +52,16 @@ func (c *call) decode(r reply, out any) error {
 	body := jsonbody.Trim(r.content.Bytes)
 	if wrapped, ok := out.(envelope); ok {
 		err = decodeData(body, wrapped.out)
-	} else if missesEnvelope(body, out) {
-		err = errors.New(`its only member is "data", which out has no field for; wrap out in service.Data`)
+	} else if jsonbody.MissesMember(body, "data", out) {
+		err = errors.New(`it has a "data" member, and out has a field for none of its members; wrap out in service.Data`)
 	} else {
 		err = jsonbody.Decode(body, out)
 	}
 	if err != nil {
-		contentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+		contentType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+		if charset := params["charset"]; charset != "" && !utf8.Valid(body) { // JSON is UTF-8 whatever its label: RFC 8259, section 11
+			contentType += "; charset=" + charset
+		}
 		return c.fail(fmt.Errorf("decoding the %d reply of content type %.100q: %w", r.StatusCode, contentType, err))
 	}
 	return nil
@@ -83,36 +84,4 @@ func decodeData(body []byte, out any) error {
 		return errors.New(`it has no "data" member for service.Data`)
 	}
 	return jsonbody.Decode(data, out)
-}
-
-// missesEnvelope reports whether body is {"data":…} and out would drop all of it.
-func missesEnvelope(body []byte, out any) bool {
-	if first := bytes.TrimLeft(body, "{ \t\r\n"); !bytes.HasPrefix(first, []byte(`"data"`)) {
-		return false
-	}
-	var members map[string]stdjson.RawMessage
-	return !takesData(reflect.TypeOf(out)) && json.Unmarshal(body, &members) == nil && len(members) == 1
-}
-
-// takesData reports whether decoding an object into t keeps its "data" member.
-func takesData(t reflect.Type, within ...reflect.Type) bool {
-	t = jsonbody.Pointee(t)
-	if reflect.PointerTo(t).Implements(reflect.TypeFor[stdjson.Unmarshaler]()) {
-		return true
-	}
-	if t.Kind() != reflect.Struct || slices.Contains(within, t) {
-		return t.Kind() == reflect.Map || t.Kind() == reflect.Interface
-	}
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		embedded := field.Anonymous && jsonbody.Pointee(field.Type).Kind() == reflect.Struct
-		if embedded && name == "" {
-			if takesData(field.Type, append(within, t)...) {
-				return true
-			}
-		} else if (embedded || field.IsExported()) && strings.EqualFold(cmp.Or(name, field.Name), "data") {
-			return true
-		}
-	}
-	return false
 }

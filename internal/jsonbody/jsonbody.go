@@ -1,28 +1,28 @@
-// Package jsonbody decodes the JSON body of a request or a reply. Its errors
+// Package jsonbody decodes the JSON body of a request or a response. Its errors
 // say what is wrong and where, without quoting any value, so they are fit for
 // a log and for a client.
 package jsonbody
 
 import (
 	"bytes"
-	"encoding"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
+	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/json"
 )
 
-// maxNameLength bounds a member's name in an error: the sender chose it.
-const maxNameLength = 100
-
-// Trim drops the space round body, and the mark that Windows puts before it.
+// Trim drops a byte order mark, and the white space around body.
 func Trim(body []byte) []byte {
 	return bytes.Trim(bytes.TrimPrefix(body, []byte("\ufeff")), " \t\r\n")
+}
+
+// IsMediaType reports whether a media type, in lower case and with no parameters, is JSON.
+func IsMediaType(mediaType string) bool {
+	return mediaType == "application/json" || strings.HasSuffix(mediaType, "+json")
 }
 
 // IsPointer reports whether out is something that can be decoded into.
@@ -31,93 +31,93 @@ func IsPointer(out any) bool {
 	return value.Kind() == reflect.Pointer && !value.IsNil()
 }
 
-// Decode fills out, a pointer, from body. A body that would leave out all
-// zeros without saying so, an empty one or a null for a struct, is an error.
+// Decode fills out, a pointer, from body. Beyond what encoding/json refuses,
+// these are errors: an empty body, a null that out cannot hold, text that
+// decoding would change, and a value past the memory limit ([ErrTooLarge]).
+// Any error but the last is a *[fields.Error].
 func Decode(body []byte, out any) error {
+	budget := NewBudget(len(body))
+	if !budget.surelyCovers(body, out) {
+		return budget.Decode(body, out)
+	}
+	return decode(body, out)
+}
+
+func decode(body []byte, out any) error {
 	body = Trim(body)
 	if len(body) == 0 {
-		return errors.New("the body is empty")
+		return &fields.Error{Message: "is empty"}
 	}
-	if string(body) == "null" && PlainStruct(reflect.TypeOf(out).Elem()) {
-		return errors.New("the body is null where an object is needed")
+	if t := reflect.TypeOf(out).Elem(); string(body) == "null" && !holdsNull(t) {
+		return &fields.Error{Message: "is null where " + fields.Describe(t) + " is needed"}
 	}
-	if err := json.Unmarshal(body, out); err != nil {
-		return described{describe(err, body, out), err}
+	if !isValidText(body) {
+		if found := findFault(body, out, checkText); found != nil {
+			return found
+		}
+	}
+	if err := json.UnmarshalOnce(body, out); err != nil {
+		return explain(err, body, out)
 	}
 	return nil
 }
 
-// PlainStruct reports whether t is a struct that is decoded field by field.
-func PlainStruct(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[stdjson.Unmarshaler]())
+func holdsNull(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
+		return true
+	}
+	return fields.Implements[stdjson.Unmarshaler](reflect.PointerTo(t))
 }
 
-type described struct {
-	text  string
-	cause error
+// explain finds where decoding failed. It builds only one value at a time, so a
+// bad body takes no more memory than a good one.
+func explain(failure error, body []byte, out any) error {
+	if syntax, ok := errors.AsType[*stdjson.SyntaxError](stdjson.Unmarshal(body, new(ignored))); ok {
+		return &fields.Error{Message: fmt.Sprintf("has malformed JSON at byte %d: %s", syntax.Offset, syntax), Err: syntax}
+	}
+	if found := findFault(body, out, checkValue); found != nil {
+		found.Err = errors.Join(found.Err, failure) // a later unmarshaler may have chosen a status
+		return found
+	}
+	if err := json.Unmarshal(body, out); err != nil {
+		return describe(err)
+	}
+	return nil
 }
 
-func (d described) Error() string { return d.text }
-func (d described) Unwrap() error { return d.cause }
+// An ignored takes any JSON value.
+type ignored struct{}
 
-func describe(err error, body []byte, out any) string {
-	if syntax, ok := errors.AsType[*stdjson.SyntaxError](err); ok {
-		return fmt.Sprintf("malformed JSON at byte %d: %s", syntax.Offset, syntax)
-	}
-	if mismatch, ok := errors.AsType[*stdjson.UnmarshalTypeError](err); ok {
-		found, _, _ := strings.Cut(mismatch.Value, " ") // the value may follow its kind
-		return fmt.Sprintf("%s must be %s; this %s is not", place(mismatch.Field), Wanted(mismatch.Type), found)
-	}
-	return place(culprit(body, out)) + " has a value that is not valid"
-}
+func (*ignored) UnmarshalJSON([]byte) error { return nil }
 
-func place(field string) string {
-	if field == "" {
-		return "the body"
+// MissesMember reports whether body is an object with a member of that name,
+// and decoding it into out would keep none of its members.
+func MissesMember(body []byte, name string, out any) bool {
+	t := fields.Indirect(reflect.TypeOf(out))
+	if t.Kind() == reflect.Map || t.Kind() == reflect.Interface || !bytes.HasPrefix(body, []byte("{")) {
+		return false
 	}
-	return fmt.Sprintf("field %.*q", maxNameLength, field)
-}
-
-// culprit finds the member that a custom unmarshaler refused, which its error
-// does not say, by decoding each member alone.
-func culprit(body []byte, out any) string {
-	const maxMembers = 256
-	var members map[string]stdjson.RawMessage
-	target := reflect.TypeOf(out).Elem()
-	if !PlainStruct(target) || json.Unmarshal(body, &members) != nil || len(members) > maxMembers {
-		return ""
+	known := &fields.Struct{}
+	if t.Kind() == reflect.Struct {
+		known = fields.JSON(t)
 	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		alone, err := json.Append(nil, map[string]stdjson.RawMessage{name: members[name]})
-		if err == nil && json.Unmarshal(alone, reflect.New(target).Interface()) != nil {
-			return name
+	// The first member settles most bodies, with no reader.
+	_, rest, _ := bytes.Cut(body, []byte(`"`))
+	first, _, _ := bytes.Cut(rest, []byte(`"`))
+	if known.Find(first) != nil || !bytes.Contains(body, []byte(name+`"`)) || fields.HasUnmarshaler(t) || known.VersionDependent {
+		return false
+	}
+	found := false
+	r := newReader(body)
+	err := r.eachMember(func(_, member []byte) error {
+		if known.Find(member) != nil {
+			return errStop
 		}
-	}
-	return ""
+		found = found || string(member) == name
+		return r.SkipValue()
+	})
+	return found && err == nil
 }
 
-// Wanted says in a client's words what a value of type t must be.
-func Wanted(t reflect.Type) string {
-	t = Pointee(t)
-	switch zero := reflect.Zero(t); {
-	case t.Kind() == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		return "a string"
-	case t.Kind() == reflect.Bool:
-		return "true or false"
-	case zero.CanInt() || zero.CanUint():
-		return "a whole number that fits " + t.Kind().String()
-	case zero.CanFloat():
-		return "a number"
-	case t.Kind() == reflect.Slice || t.Kind() == reflect.Array:
-		return "an array"
-	}
-	return "an object"
-}
-
-// Pointee returns the type that t leads to through any pointers.
-func Pointee(t reflect.Type) reflect.Type {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t
-}
+var errStop = errors.New("stop reading")
