@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A Field is a field of a struct, or one promoted from an embedded struct.
@@ -74,7 +75,7 @@ func (s *Struct) Find(name []byte) *Field {
 	if f := s.exact[string(name)]; f != nil {
 		return f
 	}
-	return s.folded[strings.Map(foldRune, string(name))]
+	return s.folded[string(appendFolded(make([]byte, 0, 64), name))]
 }
 
 func (s *Struct) index() {
@@ -82,17 +83,24 @@ func (s *Struct) index() {
 	for i := range s.Fields {
 		f := &s.Fields[i]
 		s.exact[f.Name] = f
-		folded := strings.Map(foldRune, f.Name)
+		folded := string(appendFolded(nil, []byte(f.Name)))
 		s.folded[folded] = cmp.Or(s.folded[folded], f)
 	}
 }
 
-// foldRune returns the least rune that strings.EqualFold takes for r.
-func foldRune(r rune) rune {
-	for unicode.SimpleFold(r) > r {
-		r = unicode.SimpleFold(r)
+// appendFolded replaces each rune of name with the least that strings.EqualFold takes for it.
+func appendFolded(dst, name []byte) []byte {
+	for _, r := range string(name) {
+		if r < utf8.RuneSelf {
+			dst = append(dst, byte(unicode.ToUpper(r)))
+			continue
+		}
+		for unicode.SimpleFold(r) > r {
+			r = unicode.SimpleFold(r)
+		}
+		dst = utf8.AppendRune(dst, unicode.SimpleFold(r))
 	}
-	return unicode.SimpleFold(r)
+	return dst
 }
 
 // These map a reflect.Type to its *Struct. They hold no state that one App could observe of another.

@@ -53,7 +53,7 @@ func TestTheFirstConcurrentUseOfALargeTypeIsCheap(t *testing.T) {
 		"Decode": func(v any) error { return json.Unmarshal([]byte("{}"), v) },
 		"Filled": func(v any) error { return json.Unmarshal([]byte(`{"A":{}}`), &struct{ A any }{v}) },
 	} {
-		for _, shape := range [][2]int{{4, 12}, {3, 8}} { // the second is small enough for the library
+		for _, shape := range [][2]int{{4, 12}, {3, 8}, {1, 1500}} { // the library may encode only the second
 			if got := allocatedByFirstUse(t, newLinkedType(name, shape[0], shape[1]), use); got > 8<<20 {
 				t.Errorf("%s of %d levels of %d links allocated %d MiB", name, shape[0], shape[1], got>>20)
 			}

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxFastFields bounds the fields that the library compiles for one type. It
-	// compiles all that a type leads to, again for each type, at some KiB a field.
+	// maxFastFields bounds the fields that the library compiles to encode one type.
+	// It compiles all that a type leads to, again for each type, at some KiB a
+	// field. Its decoders are small, and need no bound.
 	maxFastFields = 1000
 	// maxInlinedFields is the size up to which the library compiles a struct
 	// again at each place that has one.
@@ -71,7 +72,7 @@ func (d *direction) rootFor(t reflect.Type) *root {
 		return r.(*root)
 	}
 	r := &root{plan: d.planFor(t)}
-	if r.add(r.plan, map[*plan]int{}) > maxFastFields {
+	if count := r.add(r.plan, map[*plan]int{}); count > maxFastFields && !d.decodes {
 		r.route |= standard
 	}
 	d.roots.Store(t, r)

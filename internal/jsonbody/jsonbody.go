@@ -98,10 +98,11 @@ func MissesMember(body []byte, name string, out any) bool {
 	if t.Kind() == reflect.Map || t.Kind() == reflect.Interface || !bytes.HasPrefix(body, []byte("{")) {
 		return false
 	}
-	known := &fields.Struct{}
-	if t.Kind() == reflect.Struct {
-		known = fields.JSON(t)
+	structType := t
+	if t.Kind() != reflect.Struct {
+		structType = reflect.TypeFor[struct{}]()
 	}
+	known := fields.JSON(structType)
 	// The first member settles most bodies, with no reader.
 	_, rest, _ := bytes.Cut(body, []byte(`"`))
 	first, _, _ := bytes.Cut(rest, []byte(`"`))

@@ -31,6 +31,13 @@ func TestAnErrorNamesThePlaceAndNotTheValue(t *testing.T) {
 	}
 }
 
+func TestABodyThatMatchesCostsMissesMemberNoAllocation(t *testing.T) {
+	body, out := []byte(`{"other":1,"name":"a"}`), new(struct{ Name string })
+	if allocs := testing.AllocsPerRun(10, func() { MissesMember(body, "data", out) }); allocs > 0 {
+		t.Errorf("got %v allocations", allocs)
+	}
+}
+
 func TestNullFillsWhatCanHoldIt(t *testing.T) {
 	pointer := new(struct{})
 	if err := Decode([]byte("null"), &pointer); err != nil || pointer != nil {
