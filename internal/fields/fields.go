@@ -5,6 +5,7 @@ package fields
 
 import (
 	"cmp"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -59,7 +60,7 @@ func (f *Field) Target(v reflect.Value) (field reflect.Value, ok bool) {
 // and must not be changed.
 type Struct struct {
 	Fields []Field // in the order of their declaration
-	// VersionDependent means that Go 1.26 and 1.27 read some json tag differently.
+	// VersionDependent means that Go 1.26 and 1.27 differ on which field some name selects.
 	VersionDependent bool
 	// HasFormTag means that a form tag names one of Fields.
 	HasFormTag bool
@@ -84,7 +85,9 @@ func (s *Struct) index() {
 		f := &s.Fields[i]
 		s.exact[f.Name] = f
 		folded := string(appendFolded(nil, []byte(f.Name)))
-		s.folded[folded] = cmp.Or(s.folded[folded], f)
+		if first := s.folded[folded]; first == nil || foldPrefersShallowest && len(f.Index) < len(first.Index) {
+			s.folded[folded] = f
+		}
 	}
 }
 
@@ -155,7 +158,30 @@ func walk(t reflect.Type, useFormTags bool) *Struct {
 		expanded[outer.Type] = true
 	}
 	s.Fields = withoutConflicts(s.Fields)
+	s.VersionDependent = s.VersionDependent || hasFoldConflict(s.Fields)
 	return s
+}
+
+// foldPrefersShallowest says which field wins a name that matches several, all in
+// another letter case: the shallowest from Go 1.27, and before it the first.
+var foldPrefersShallowest = func() bool {
+	type Deep struct{ AB bool }
+	var probe struct {
+		Deep
+		Ab bool
+	}
+	return json.Unmarshal([]byte(`{"ab":true}`), &probe) == nil && probe.Ab
+}()
+
+// hasFoldConflict reports whether foldPrefersShallowest matters to these fields.
+func hasFoldConflict(all []Field) bool {
+	for i, first := range all {
+		winsByDepth := func(f Field) bool { return len(f.Index) < len(first.Index) && strings.EqualFold(f.Name, first.Name) }
+		if len(first.Index) > 1 && slices.ContainsFunc(all[i+1:], winsByDepth) {
+			return true
+		}
+	}
+	return false
 }
 
 // withoutConflicts keeps, of the fields with one name, the shallowest, and of

@@ -108,6 +108,11 @@ func TestAgreesWhereTheLibraryAloneDoesNot(t *testing.T) {
 		checkAppend(t, v)
 	}
 
+	type deep struct{ KS int }
+	type caseConflict struct {
+		deep
+		Ks int
+	}
 	type quoted struct {
 		A int     `json:",string"`
 		B *uint64 `json:",string"`
@@ -117,6 +122,7 @@ func TestAgreesWhereTheLibraryAloneDoesNot(t *testing.T) {
 		`{"A":"+1"}`:              func() any { return new(quoted) },
 		`{"A":"\u002b1"}`:         func() any { return new(quoted) },
 		`{"x":1}`:                 func() any { return withTag(0, `json:",case:strict"`) },
+		`{"ks":1}`:                func() any { return new(caseConflict) },
 		`{"N":1}`:                 func() any { return new(withContext) },
 		`["kept"]`:                func() any { return new([]keptText) },
 		`{"a":"kept"}`:            func() any { return &node{Any: new(keptText)} },

@@ -46,7 +46,7 @@ func classifyForDecoding(t reflect.Type, _ bool) route {
 
 func classifyTags(s *fields.Struct, decodes bool) (found route) {
 	if s.VersionDependent {
-		return standard // the library reads tags as Go 1.26 does
+		return standard // the library names fields as Go 1.26 does
 	}
 	for i := 0; decodes && i < len(s.Fields); i++ {
 		found |= classifyTargetField(&s.Fields[i])

@@ -38,7 +38,7 @@ func encode(dst []byte, v any) ([]byte, error) {
 			Str:   fmt.Sprintf("%T has a cycle or is nested more than %d deep", v, maxDepth),
 		}
 	case r == uncompiled:
-		encoding.compile(v, func() { out, ok = appendFast(dst, v) })
+		out, ok = appendFirst(dst, v)
 	case r == fast:
 		out, ok = appendFast(dst, v)
 	}
@@ -76,24 +76,21 @@ func unmarshalStandard(data []byte, v any) error { return json.Unmarshal(bytes.C
 // unmarshalFast decodes with the library, if that may be used.
 func unmarshalFast(data []byte, v any) (used bool, err error) {
 	pointer := reflect.ValueOf(v)
-	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
+	if pointer.Kind() != reflect.Pointer || pointer.IsNil() || !(router{direction: decoding}).route(pointer, 0, 0).isFastFor(data) {
 		return false, nil
 	}
 	// Malformed input must leave the target as it was, and the library writes as
 	// it parses. An empty target can be emptied again; any other costs a check.
 	target := pointer.Elem()
 	empty := target.IsZero()
-	switch r := (router{direction: decoding}).route(pointer, 0, 0); {
-	case !r.isFastFor(data), !empty && !goccy.Valid(data):
-	case r&uncompiled != 0:
-		used = decoding.compile(v, func() { err = goccy.Unmarshal(data, v) })
-	default:
-		used, err = true, goccy.Unmarshal(data, v)
+	if !empty && !goccy.Valid(data) {
+		return false, nil
 	}
+	err = goccy.Unmarshal(data, v)
 	if err != nil && empty {
 		target.SetZero()
 	}
-	return used, err
+	return true, err
 }
 
 // An appender is the writer through which the library encodes without
@@ -113,6 +110,22 @@ var appenders = sync.Pool{New: func() any {
 func (a *appender) Write(line []byte) (int, error) {
 	a.out = append(a.out, line[:len(line)-1]...)
 	return len(line), nil
+}
+
+// compiling is held while the library first encodes a type. It would compile the
+// type in every goroutine that came before the first had finished, so those use
+// encoding/json. They cannot wait: a marshaler may itself call Append.
+var compiling sync.Mutex
+
+// appendFirst is appendFast for a v with some type that is not yet compiled.
+func appendFirst(dst []byte, v any) ([]byte, bool) {
+	if !compiling.TryLock() {
+		return dst, false
+	}
+	defer compiling.Unlock()
+	out, ok := appendFast(dst, v)
+	router{direction: encoding, markCompiled: true}.routeAny(v, 0)
+	return out, ok
 }
 
 func appendFast(dst []byte, v any) ([]byte, bool) {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	goccy "github.com/goccy/go-json"
+
 	"github.com/zero/zero/internal/fields"
 )
 
@@ -29,10 +31,6 @@ type direction struct {
 
 	planning sync.Mutex
 	plans    map[reflect.Type]*plan
-
-	// compiling is held through the library's first use of a type. It would
-	// compile the type in every goroutine that came before the first had finished.
-	compiling sync.Mutex
 }
 
 var (
@@ -72,11 +70,23 @@ func (d *direction) rootFor(t reflect.Type) *root {
 		return r.(*root)
 	}
 	r := &root{plan: d.planFor(t)}
-	if count := r.add(r.plan, map[*plan]int{}); count > maxFastFields && !d.decodes {
+	count := r.add(r.plan, map[*plan]int{})
+	if d.decodes {
+		r.compileDecoder(t)
+	} else if count > maxFastFields {
 		r.route |= standard
 	}
 	d.roots.Store(t, r)
 	return r
+}
+
+// compileDecoder has the library compile t now, by decoding nothing into it. Left
+// alone, it would do so in every goroutine that came before the first had finished.
+func (r *root) compileDecoder(t reflect.Type) {
+	if r.route < standard && t.Kind() == reflect.Pointer && !fields.HasUnmarshaler(fields.Indirect(t)) {
+		_ = goccy.Unmarshal(nil, reflect.New(t.Elem()).Interface())
+	}
+	r.compiled.Store(true)
 }
 
 // add takes in the routes of p and of all that it leads to. It returns the

@@ -57,18 +57,6 @@ type router struct {
 	markCompiled bool // the types that it meets
 }
 
-// compile calls use, the library's first use of some type in v, unless another
-// such call is under way. It reports whether it did.
-func (d *direction) compile(v any, use func()) bool {
-	if !d.compiling.TryLock() {
-		return false
-	}
-	defer d.compiling.Unlock()
-	use()
-	router{d, true}.routeAny(v, 0)
-	return true
-}
-
 // routeAny is route without reflection for the values of untyped documents.
 func (r router) routeAny(v any, depth int) route {
 	found := routeAt(depth)

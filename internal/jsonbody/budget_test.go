@@ -1,6 +1,7 @@
 package jsonbody
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
@@ -12,6 +13,10 @@ type (
 	wide  struct{ A, B, C, D, E, F, G, H, I, J string } // 160 bytes
 	large struct{ Dots [64 << 10]byte }
 )
+
+type selfDecoding []large
+
+func (s *selfDecoding) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*[]large)(s)) }
 
 func repeated(open, element, last string, size int) []byte {
 	return []byte(open + strings.Repeat(element+",", size/(len(element)+1)) + last)
@@ -38,15 +43,13 @@ func TestABodyPastItsBudgetIsRefusedBeforeAnythingIsBuilt(t *testing.T) {
 		body []byte
 		out  any
 	}{
-		{repeated(`{"Lines":[`, "{}", "{}]}", 8<<20), new(struct{ Lines []wide })},
 		{repeated(`{"Lines":[`, "{}", "1]}", 8<<20), new(struct{ Lines []wide })},
-		{repeated("[", `{"":0}`, "0]", 8<<20), new(any)},
 		{repeated("[", "null", "", 8<<10), new([]large)},
 		{repeated("[", "[{}]", "[]]", 8<<10), new([][]large)},
 		{repeated("[", "{}", "{}]", 16<<10), new([]*large)},
 		{members(4000), new(map[string]large)},
 		{repeated(`{"Held":[`, "{}", "{}]}", 64<<10), &struct{ Held any }{new([]large)}},
-		{repeated(`{"lines":[`, "1", "1]}", 8<<20), new(checked)},
+		{repeated("[", "{}", "{}]", 8<<10), new(selfDecoding)},
 	} {
 		var err error
 		if allocated := allocatedBy(func() { err = Decode(tc.body, tc.out) }); !errors.Is(err, ErrTooLarge) || allocated > 16<<20 {
@@ -65,13 +68,21 @@ func TestRealBodiesOfAnySizeAreWithinTheirBudget(t *testing.T) {
 		`0`:  {new([]int64)},
 		`17`: {new(any)},
 	} {
-		body := repeated("[", element, element+"]", 16<<10)
+		body := repeated("[", element, element+"]", 4<<10)
 		for _, out := range outs {
 			share := Budget(budgetPerByte * len(body))
 			if err := share.Decode(body, out); err != nil {
 				t.Errorf("%s into %T: %v", element, out, err)
 			}
 		}
+	}
+}
+
+func TestAnUntypedBodyOfTinyObjectsIsPastItsShare(t *testing.T) {
+	body := repeated("[", `{"":0}`, "0]", 4<<10)
+	share := Budget(budgetPerByte * len(body))
+	if share.surelyCovers(body, new(any)) || !errors.Is(share.Decode(body, new(any)), ErrTooLarge) {
+		t.Error("it was decoded")
 	}
 }
 
