@@ -24,7 +24,6 @@ import (
 
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/health"
-	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/setting"
 	"github.com/zero/zero/internal/tracing"
 	"github.com/zero/zero/logger"
@@ -66,7 +65,6 @@ type container struct {
 	health     *health.Monitor
 	static     *static.Dir // nil if there is no such directory
 	protection *protection
-	forms      form.Decoder
 }
 
 // An Option changes how [New] builds an App.

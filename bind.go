@@ -4,17 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"mime"
 	"mime/multipart"
 	"net/http"
 	"strings"
 
-	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/jsonbody"
-	"github.com/zero/zero/internal/requestbody"
 )
 
 // Bind decodes the request's body into v, a pointer. Return its error as it is:
@@ -95,30 +92,6 @@ func bodyType(header http.Header) (string, error) {
 		return mediaType, nil
 	}
 	return "", NewError(http.StatusUnsupportedMediaType, "the body's charset must be UTF-8")
-}
-
-// withBody calls use with the whole body, which is valid only during that call.
-func (c *Context) withBody(use func(body []byte) error) error {
-	body := buffer.Get()
-	defer body.Release()
-	// The handler may have replaced the body of the request that it sees.
-	if r := c.Request(); r.Body != nil {
-		if err := body.Fill(r.Body, r.ContentLength, math.MaxInt-1); err != nil {
-			return bodyError(err, "the body could not be read")
-		}
-	}
-	return use(body.Bytes)
-}
-
-// bodyError keeps the status of a limit that the body ran into.
-func bodyError(err error, otherwise string) error {
-	if limit, ok := errors.AsType[*requestbody.Error](err); ok {
-		return limit
-	}
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return NewError(http.StatusRequestEntityTooLarge, "")
-	}
-	return NewError(http.StatusBadRequest, otherwise)
 }
 
 // looksLikeJSON spots what curl -d sends when the Content-Type is forgotten.

@@ -42,6 +42,8 @@ type Context struct {
 	returned      bool
 	responseErr   error // of a response that never started
 
+	bodyMu sync.Mutex // held while Body reads
+
 	contentType [1]string
 }
 

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
+	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/panics"
+	"github.com/zero/zero/internal/query"
 	"github.com/zero/zero/internal/requestbody"
 	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/service"
@@ -43,10 +47,23 @@ func (s *requestState) classify(err error) *failure {
 	if fault := panics.Catch(func() error { f.response = s.app.mapError(err); return nil }); fault != nil {
 		f.err, f.response = errors.Join(err, fault), NewError(http.StatusInternalServerError, "")
 	}
+	if f.response == nil && errors.Is(err, fields.ErrNotUTF8) && !isUTF8(s.request.URL) {
+		f.response = NewError(http.StatusBadRequest, "the URL has text that is not valid UTF-8")
+	}
 	if f.response == nil {
 		f.response, f.retryAfter = defaultResponse(s, err)
 	}
 	return f
+}
+
+// isUTF8 tells whether text that could not be encoded may be the client's own.
+func isUTF8(u *url.URL) bool {
+	for _, value := range query.Pairs(u.RawQuery) {
+		if !utf8.ValidString(value) {
+			return false
+		}
+	}
+	return utf8.ValidString(u.Path)
 }
 
 func (a *App) mapError(err error) *Error {

@@ -34,7 +34,8 @@ func (c *Context) bindForm(v any) error {
 }
 
 func (c *Context) bindMultipart(v any) error {
-	r := c.Request()
+	c.Request() // so that the uploads belong to a copy that the handler's end cleans up
+	r := c.requestToBind()
 	err := r.ParseMultipartForm(uploadMemory)
 	_, diskFailed := errors.AsType[*fs.PathError](err)
 	switch {

@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -39,7 +40,10 @@ func (e *Error) Within(field string) *Error {
 func Invalid(cause error) *Error { return &Error{Message: "has a value that is not valid", Err: cause} }
 
 // NotUTF8 returns the error for text that decoding or encoding would change.
-func NotUTF8() *Error { return &Error{Message: "has text that is not valid UTF-8"} }
+func NotUTF8() *Error { return &Error{Message: "has text that is not valid UTF-8", Err: ErrNotUTF8} }
+
+// ErrNotUTF8 is the cause of [NotUTF8].
+var ErrNotUTF8 = errors.New("the text is not valid UTF-8")
 
 // A Path leads to a value in the input. A depth-first walk keeps one, as a stack.
 type Path []step

@@ -24,7 +24,7 @@ func (e *Error) Error() string { return e.Message + ": " + e.cause.Error() }
 func (e *Error) Unwrap() error { return e.cause }
 
 // A Body fails with an [*Error], so that the client gets the right status
-// whoever was reading. A nil Body stands for none in all methods but Read and Close.
+// whoever was reading. SetLimits, Finish and CheckSize accept a nil Body.
 type Body struct {
 	source   io.ReadCloser
 	declared int64
@@ -72,6 +72,13 @@ func (b *Body) Finish(timeout time.Duration) {
 		_ = http.NewResponseController(b.response).SetReadDeadline(time.Now().Add(timeout))
 	}
 	b.ended = true
+}
+
+// Started reports whether any of the body has been read.
+func (b *Body) Started() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.read > 0
 }
 
 // CheckSize fails if the body is already known to be too large.
