@@ -56,7 +56,7 @@ func newBalancer(s *settings, network *network, t *telemetry) *balancer {
 	b := &balancer{
 		transport: network.options,
 		log:       t.log,
-		ejections: t.counter("app_http_service_ejections_total", "Endpoints set aside for failing."),
+		ejections: t.counter("app_http_service_ejections_total", "Endpoints ejected for failing."),
 	}
 	t.gauge("app_http_service_endpoints", "Endpoints that are not ejected.", func() float64 {
 		b.mu.Lock()
@@ -75,21 +75,22 @@ func newBalancer(s *settings, network *network, t *telemetry) *balancer {
 func (b *balancer) setAddresses(addresses []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	leaving := make(map[string]*endpoint, len(b.endpoints))
+	removed := make(map[string]*endpoint, len(b.endpoints))
 	for _, e := range b.endpoints {
-		leaving[e.address] = e
+		removed[e.address] = e
 	}
 	b.endpoints = nil
 	for _, address := range addresses {
-		e := leaving[address]
-		if delete(leaving, address); e == nil {
+		e := removed[address]
+		delete(removed, address)
+		if e == nil {
 			options := b.transport
 			options.Address = address
 			e = &endpoint{address: address, transport: wire.New(options)}
 		}
 		b.endpoints = append(b.endpoints, e)
 	}
-	for _, e := range leaving {
+	for _, e := range removed {
 		e.transport.Close()
 	}
 }
@@ -115,16 +116,17 @@ func (b *balancer) policy() policy {
 	return b.run
 }
 
-func (b *balancer) run(c *call, next step) (r reply, err error) {
-	if c.excused = false; len(b.all(c.Context)) == 0 {
+func (b *balancer) run(c *call, next step) (r response, err error) {
+	c.skipBreaker = false
+	if len(b.all(c.Context)) == 0 {
 		return next(c)
 	}
 	start := time.Now()
 	e := b.pick(c, start)
-	defer func() { r.whenDone(c.Context, func() { e.busy.Add(-1) }) }()
+	defer func() { r.onDone(c.Context, func() { e.busy.Add(-1) }) }()
 	c.endpoint = e
 	r, err = next(c)
-	c.endpoint, c.excused = nil, b.record(e, start, judge(r, err))
+	c.endpoint, c.skipBreaker = nil, b.record(e, start, classifyAttempt(r, err))
 	return r, err
 }
 
@@ -133,8 +135,8 @@ func (b *balancer) pick(c *call, now time.Time) *endpoint {
 	c.trackEndpoints()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var room [16]*endpoint
-	choices := b.eligible(room[:0], now)
+	var scratch [16]*endpoint
+	choices := b.eligible(scratch[:0], now)
 	if len(choices) == 0 {
 		choices = append(choices, b.endpoints...) // ejecting all would only make the outage longer
 	}
@@ -165,14 +167,14 @@ func (b *balancer) eligible(into []*endpoint, now time.Time) []*endpoint {
 
 // record notes how e did in an attempt begun at start, and reports whether a
 // failure was e's alone: some endpoint's latest attempt did not fail.
-func (b *balancer) record(e *endpoint, start time.Time, outcome verdict) (excused bool) {
+func (b *balancer) record(e *endpoint, start time.Time, outcome outcome) (othersHealthy bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// A slow success is older news than the failures that have since ejected e.
-	if outcome == healthy && !start.Before(e.ejectedUntil.Add(-ejectionTime)) {
+	// A slow success is older than the failures that have since ejected e.
+	if outcome == outcomeSuccess && !start.Before(e.ejectedUntil.Add(-ejectionTime)) {
 		e.failures, e.ejectedUntil = 0, time.Time{}
 	}
-	if outcome != unhealthy {
+	if outcome != outcomeFailure {
 		return false
 	}
 	if e.failures++; e.failures >= ejectAfterFailures && !time.Now().Before(e.ejectedUntil) {

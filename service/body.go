@@ -15,7 +15,7 @@ import (
 	"github.com/zero/zero/internal/wire"
 )
 
-// encode makes in the call's body.
+// encode sets the call's body to the encoding of in.
 func (c *call) encode(in any) error {
 	contentType := "application/json"
 	switch in := in.(type) {
@@ -36,17 +36,17 @@ func (c *call) encode(in any) error {
 		if err != nil {
 			return fmt.Errorf("encoding the body: %w", err)
 		}
-		// A copy, because http.Transport may read on after an early reply.
+		// A copy, because http.Transport may read on after an early response.
 		scratch.Bytes, c.Body = encoded, bytes.Clone(encoded)
 	}
 	c.setDefault("Content-Type", contentType)
 	return nil
 }
 
-// A source is a request body that is not held in memory.
-type source struct {
-	unspent io.ReadCloser                 // nil once an attempt has taken it
-	reopen  func() (io.ReadCloser, error) // nil if it can be read only once
+// A bodyStream is a request body that is not held in memory.
+type bodyStream struct {
+	unread io.ReadCloser                 // nil once an attempt has taken it
+	reopen func() (io.ReadCloser, error) // nil if it can be read only once
 }
 
 // adoptBody makes request's body the call's, and takes over closing it.
@@ -55,7 +55,7 @@ func (c *call) adoptBody(request *http.Request) error {
 		return nil
 	}
 	if request.GetBody == nil || request.ContentLength <= 0 || request.ContentLength > wire.MaxDirectBody || request.Trailer != nil {
-		c.source = &source{unspent: request.Body, reopen: request.GetBody}
+		c.stream = &bodyStream{unread: request.Body, reopen: request.GetBody}
 		c.Length, c.Trailer = request.ContentLength, request.Trailer
 		return nil
 	}
@@ -104,42 +104,42 @@ func closeBody(request *http.Request) {
 
 // canResend reports whether the call's body can be sent, whole, once more.
 func (c *call) canResend() bool {
-	return c.source == nil || c.source.reopen != nil || c.source.unspent != nil
+	return c.stream == nil || c.stream.reopen != nil || c.stream.unread != nil
 }
 
-func (c *call) hasBody() bool { return c.source != nil || len(c.Body) > 0 }
+func (c *call) hasBody() bool { return c.stream != nil || len(c.Body) > 0 }
 
 func (c *call) dropBody() {
-	c.closeUnspentBody()
-	c.source, c.Body, c.Stream = nil, nil, nil
+	c.closeUnreadBody()
+	c.stream, c.Body, c.Stream = nil, nil, nil
 	for _, name := range [...]string{"Content-Encoding", "Content-Language", "Content-Length", "Content-Location", "Content-Type"} {
 		c.remove(name)
 	}
 }
 
-func (c *call) closeUnspentBody() {
-	if c.source != nil && c.source.unspent != nil {
-		_ = c.source.unspent.Close()
-		c.source.unspent = nil
+func (c *call) closeUnreadBody() {
+	if c.stream != nil && c.stream.unread != nil {
+		_ = c.stream.unread.Close()
+		c.stream.unread = nil
 	}
 }
 
 // sendVia makes one round trip with the call's body from its start.
 func (c *call) sendVia(transport *wire.Transport) (*http.Response, error) {
-	source := c.source
+	source := c.stream
 	if source == nil {
 		return transport.Send(&c.Request)
 	}
-	if source.unspent != nil {
-		c.Stream, source.unspent = source.unspent, nil
+	if source.unread != nil {
+		c.Stream, source.unread = source.unread, nil
 	} else if stream, err := source.reopen(); err == nil {
 		c.Stream = stream
 	} else {
 		return nil, fmt.Errorf("%w: %w", wire.ErrSource, err)
 	}
-	response, err := transport.Send(&c.Request)
+	resp, err := transport.Send(&c.Request)
 	if errors.Is(err, wire.ErrUnsent) {
-		source.unspent = c.Stream
+		source.unread = c.Stream
 	}
-	return response, err
+	return resp, err
 }

@@ -12,7 +12,7 @@ import (
 // gobreaker takes an outcome as an error.
 var (
 	errUnhealthy = errors.New("unhealthy")
-	errNeutral   = errors.New("neutral")
+	errNeutral   = errors.New("outcomeIgnored")
 )
 
 // A breaker stops attempts while the service keeps failing. A nil breaker is off.
@@ -59,20 +59,20 @@ func (b *breaker) policy() policy {
 	return b.run
 }
 
-func (b *breaker) run(c *call, next step) (reply, error) {
+func (b *breaker) run(c *call, next step) (response, error) {
 	report, err := b.circuit.Allow()
 	if err != nil {
-		return reply{}, b.refuse(c, ErrCircuitOpen, max(0, time.Until(*b.openUntil.Load())))
+		return response{}, b.refuse(c, ErrCircuitOpen, max(0, time.Until(*b.openUntil.Load())))
 	}
-	outcome := errNeutral // so that a trial that panics gives up its place
-	defer func() { report(outcome) }()
+	result := errNeutral // so that a trial that panics gives up its place
+	defer func() { report(result) }()
 
 	r, err := next(c)
-	switch verdict := judge(r, err); {
-	case verdict == healthy:
-		outcome = nil
-	case verdict == unhealthy && !c.excused:
-		outcome = errUnhealthy
+	switch outcome := classifyAttempt(r, err); {
+	case outcome == outcomeSuccess:
+		result = nil
+	case outcome == outcomeFailure && !c.skipBreaker:
+		result = errUnhealthy
 	}
 	return r, err
 }

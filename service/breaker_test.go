@@ -22,8 +22,8 @@ func (c client) waitForHalfOpen(t *testing.T) {
 	waitUntil(t, "the breaker is half-open", func() bool { return c.BreakerState() == "half-open" })
 }
 
-// touchy is a breaker that opens at one failure and is soon half-open.
-func touchy() keys { return keys{"CB_FAILURE_THRESHOLD": "1", "CB_COOLDOWN_MS": "1"} }
+// sensitiveBreaker is a breaker that opens at one failure and is soon half-open.
+func sensitiveBreaker() keys { return keys{"CB_FAILURE_THRESHOLD": "1", "CB_COOLDOWN_MS": "1"} }
 
 // holdCalls starts n calls that must end with status, and returns once s has them all.
 func holdCalls(t *testing.T, s *server, c client, send entryPoint, n, status int) (wait func()) {
@@ -47,7 +47,7 @@ func TestACallIsRefusedWhileTheTrialStalls(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		gate := make(chan struct{})
 		s := newServer(t, inTurn(answer503, after(gate, answerOK)))
-		c := newClient(t, s.URL, touchy())
+		c := newClient(t, s.URL, sensitiveBreaker())
 		send(t.Context(), c, request{})
 		c.waitForHalfOpen(t)
 		wait := holdCalls(t, s, c, send, 1, 200)
@@ -100,7 +100,7 @@ func TestACancellationDoesNotBreakARunOfFailures(t *testing.T) {
 	})
 }
 
-func TestAnyReplyUnder500IsASuccess(t *testing.T) {
+func TestAnyResponseUnder500IsASuccess(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		c := newClient(t, newServer(t, inTurn(answer503, answer(404, ""), answer503, answer(429, ""), answer503, answer(200, "<html>"), answer503)).URL, keys{"CB_FAILURE_THRESHOLD": "2"})
 		for range 7 {
@@ -123,7 +123,7 @@ func (s *trapStore) Take(context.Context, string, int, time.Duration) (bool, tim
 func TestATrialThatIsCancelledOrPanicsGivesUpItsPlace(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		s, store := newServer(t, inTurn(answer503, stall, answerOK)), new(trapStore)
-		c := newHost(t, service.Host{Config: touchy().config(), Store: store}).
+		c := newHost(t, service.Host{Config: sensitiveBreaker().config(), Store: store}).
 			client(t, "api", s.URL, service.WithRateLimit(100), service.WithSharedRateLimit(true))
 		send(t.Context(), c, request{})
 		c.waitForHalfOpen(t)

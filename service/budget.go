@@ -26,15 +26,15 @@ type budgetSecond struct {
 	calls, extras int
 }
 
-// earn counts one call.
-func (b *budget) earn() {
+// addCall counts one call.
+func (b *budget) addCall() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.current().calls++
 }
 
-// spend counts one extra attempt, if there is room for it.
-func (b *budget) spend() bool {
+// tryAddExtra counts one extra attempt, if there is room for it.
+func (b *budget) tryAddExtra() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.current()

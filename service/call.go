@@ -67,24 +67,24 @@ type call struct {
 	wire.Request
 	client *Client
 	scope  *correlation.Scope
-	source *source // the body, if it is a stream
+	stream *bodyStream // the body, if it is a stream
 
-	abroad   bool // a redirect has left the registered origin
-	accepted bool // it fetches the result of a write that the service has carried out
-	noRetry  bool
-	gunzip   bool
-	replayed bool
-	attempts int
-	leaving  chan<- struct{} // if set, it is closed when the attempt has passed every policy
+	crossOrigin   bool // a redirect has left the registered origin
+	writeAccepted bool // it fetches the result of a write that the service has carried out
+	noRetry       bool
+	gunzip        bool
+	replayed      bool
+	attempts      int
+	sending       chan<- struct{} // if set, it is closed when the attempt has passed every policy
 
-	endpoint *endpoint // of this attempt, if the service has several
-	tried    *triedEndpoints
-	excused  bool // this attempt failed, but another endpoint is well
+	endpoint    *endpoint // of this attempt, if the service has several
+	tried       *triedEndpoints
+	skipBreaker bool // this attempt failed, but another endpoint is healthy
 
-	headerRoom [10]wire.Field
+	headerArray [10]wire.Field
 }
 
-func (s *Client) emptyCall(ctx context.Context, method string) (*call, error) {
+func (s *Client) newBareCall(ctx context.Context, method string) (*call, error) {
 	if reason := s.unusable.Load(); reason != nil {
 		return nil, *reason
 	}
@@ -92,7 +92,7 @@ func (s *Client) emptyCall(ctx context.Context, method string) (*call, error) {
 		return nil, errors.New("the context is nil")
 	}
 	c := &call{client: s, scope: correlation.From(ctx)}
-	c.Context, c.Method, c.Origin, c.Timeout, c.Header = ctx, method, s.base.origin, s.timeout, c.headerRoom[:0]
+	c.Context, c.Method, c.Origin, c.Timeout, c.Header = ctx, method, s.base.origin, s.timeout, c.headerArray[:0]
 	if c.scope == nil {
 		c.scope = new(correlation.Scope)
 		c.scope.Adopt(nil)
@@ -101,7 +101,7 @@ func (s *Client) emptyCall(ctx context.Context, method string) (*call, error) {
 }
 
 func (s *Client) newCall(ctx context.Context, method, path string, options []CallOption) (*call, error) {
-	c, err := s.emptyCall(ctx, strings.ToUpper(method))
+	c, err := s.newBareCall(ctx, strings.ToUpper(method))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (s *Client) newCall(ctx context.Context, method, path string, options []Cal
 // fork returns a copy for another goroutine.
 func (c *call) fork(ctx context.Context) *call {
 	forked := *c
-	forked.Context, forked.Header = ctx, append(forked.headerRoom[:0], c.Header...)
+	forked.Context, forked.Header = ctx, append(forked.headerArray[:0], c.Header...)
 	return &forked
 }
 
@@ -164,7 +164,7 @@ func (c *call) addStandardHeaders() {
 	if _, ranged := c.Get("Range"); !ranged && c.Method != http.MethodHead && c.setDefault("Accept-Encoding", "gzip") {
 		c.gunzip = true
 	}
-	if !c.abroad {
+	if !c.crossOrigin {
 		c.setDefault(correlation.Header, c.scope.ID)
 		c.addTraceHeaders()
 	}
@@ -179,13 +179,13 @@ func (c *call) url() *url.URL {
 	return u
 }
 
-// shownURL is the call's URL as logs and errors may have it: with no query,
-// and none of the path that the base URL or a stranger supplied.
-func (c *call) shownURL() (origin, path string) {
+// redactedURL is the call's URL as logs and errors may have it: with no query,
+// and none of the path that the base URL or another host supplied.
+func (c *call) redactedURL() (origin, path string) {
 	base := &c.client.base
 	path, _, _ = strings.Cut(c.Target, "?")
-	if rest, within := strings.CutPrefix(path, base.path); within && !c.abroad && (rest == "" || rest[0] == '/') {
-		return base.shown, rest
+	if rest, within := strings.CutPrefix(path, base.path); within && !c.crossOrigin && (rest == "" || rest[0] == '/') {
+		return base.redacted, rest
 	}
 	return c.Origin.Scheme + "://" + c.Origin.Host, "/…"
 }

@@ -210,7 +210,7 @@ func TestADecodedValueOutlivesLaterCalls(t *testing.T) {
 	wantEqual(t, "what was kept", first.Name+string(raw)+string(refusal.Body), `Ada{"name":"Bob"}first`)
 }
 
-func TestAStatusErrorHoldsTheReplyButDoesNotPrintIt(t *testing.T) {
+func TestAStatusErrorHoldsTheResponseButDoesNotPrintIt(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, answer(429, marker+largeJSON, "Retry-After", "7", "X-Reason", marker))
 	err := newClient(t, s.URL, nil).Get(t.Context(), "/users/1?key="+marker, nil)

@@ -2,8 +2,8 @@
 // breaker, limits, credentials, load balancing, logs, metrics and traces.
 //
 // An App makes its clients with AddHTTPService; a program with no App uses
-// [New] or a [Registry]. Each setting comes from an [Option], else from the key
-// SERVICE_<NAME>_<SETTING>, else from its default.
+// [New] or a [Registry]. Each setting comes from an [Option], else from the
+// environment variable SERVICE_<NAME>_<SETTING>, else from its default.
 package service
 
 import (
@@ -27,48 +27,48 @@ type Client struct {
 	pipeline       pipeline
 }
 
-// New returns a client that reads its keys from the process environment, and
+// New returns a client that reads its settings from the process environment, and
 // neither logs nor exports metrics. A [Registry] makes clients that do.
 func New(name, baseURL string, options ...Option) (*Client, error) {
 	return NewRegistry(Host{}).Add(name, baseURL, options...)
 }
 
-// Get fetches path and decodes the JSON reply into out, which is a pointer,
-// the result of [Data], or nil to ignore the body. A reply that is not 2xx is
+// Get fetches path and decodes the JSON response into out, which is a pointer,
+// the result of [Data], or nil to ignore the body. A response that is not 2xx is
 // a [*StatusError]. A 204 leaves out untouched.
 //
 // The path is joined to the base URL and cannot leave it. Put values into it
 // with [Param] and [Query].
 func (s *Client) Get(ctx context.Context, path string, out any, options ...CallOption) error {
-	return s.exchange(ctx, http.MethodGet, path, nil, out, options)
+	return s.doJSON(ctx, http.MethodGet, path, nil, out, options)
 }
 
 // Delete is like [Client.Get] with the method DELETE.
 func (s *Client) Delete(ctx context.Context, path string, out any, options ...CallOption) error {
-	return s.exchange(ctx, http.MethodDelete, path, nil, out, options)
+	return s.doJSON(ctx, http.MethodDelete, path, nil, out, options)
 }
 
-// Post sends in and decodes the reply as [Client.Get] does. A json.RawMessage
+// Post sends in and decodes the response as [Client.Get] does. A json.RawMessage
 // is sent as it is, url.Values as a form, nil as no body, and anything else as
 // JSON. For raw bytes use [Client.Do].
 //
 // A POST that may have reached the service is retried only if it carries an
 // Idempotency-Key header or the service has [WithRetryNonIdempotent].
 func (s *Client) Post(ctx context.Context, path string, in, out any, options ...CallOption) error {
-	return s.exchange(ctx, http.MethodPost, path, in, out, options)
+	return s.doJSON(ctx, http.MethodPost, path, in, out, options)
 }
 
 // Put is like [Client.Post] with the method PUT, which is safe to retry.
 func (s *Client) Put(ctx context.Context, path string, in, out any, options ...CallOption) error {
-	return s.exchange(ctx, http.MethodPut, path, in, out, options)
+	return s.doJSON(ctx, http.MethodPut, path, in, out, options)
 }
 
 // Patch is like [Client.Post] with the method PATCH.
 func (s *Client) Patch(ctx context.Context, path string, in, out any, options ...CallOption) error {
-	return s.exchange(ctx, http.MethodPatch, path, in, out, options)
+	return s.doJSON(ctx, http.MethodPatch, path, in, out, options)
 }
 
-func (s *Client) exchange(ctx context.Context, method, path string, in, out any, options []CallOption) error {
+func (s *Client) doJSON(ctx context.Context, method, path string, in, out any, options []CallOption) error {
 	c, err := s.newCall(ctx, method, path, options)
 	if err == nil {
 		err = checkOut(out)
@@ -77,7 +77,7 @@ func (s *Client) exchange(ctx context.Context, method, path string, in, out any,
 		err = c.encode(in)
 	}
 	if err != nil {
-		return s.mistake(method, err)
+		return s.usageError(method, err)
 	}
 	c.setDefault("Accept", "application/json")
 	r, err := s.follow(c)
@@ -88,11 +88,11 @@ func (s *Client) exchange(ctx context.Context, method, path string, in, out any,
 	return c.decode(r, out)
 }
 
-// Do sends body, which may be nil, and returns the reply as a stream. As in
-// net/http, a status is not an error, the caller must close the reply's body,
+// Do sends body, which may be nil, and returns the response as a stream. As in
+// net/http, a status is not an error, the caller must close the response's body,
 // and Do closes a body that is an io.Closer.
 //
-// The timeout runs to the reply's headers and then between reads. A
+// The timeout runs to the response's headers and then between reads. A
 // *bytes.Buffer, *bytes.Reader or *strings.Reader can be sent again by a
 // retry; any other body is sent at most once, and in chunks unless a [Header]
 // gives its Content-Length.
@@ -104,12 +104,12 @@ func (s *Client) Do(ctx context.Context, method, path string, body io.Reader, op
 	}
 	if err != nil {
 		closeBody(request)
-		return nil, s.mistake(method, err)
+		return nil, s.usageError(method, err)
 	}
 	if err := c.adoptBody(request); err != nil {
-		return nil, s.mistake(method, err)
+		return nil, s.usageError(method, err)
 	}
-	defer c.closeUnspentBody()
+	defer c.closeUnreadBody()
 	c.Streamed = true
 	r, err := s.follow(c)
 	if err != nil {
@@ -134,10 +134,10 @@ func (s *Client) Close() {
 // Format prints the client's name and address, whatever the verb, and so keeps
 // its credentials out of logs.
 func (s *Client) Format(w fmt.State, _ rune) {
-	fmt.Fprintf(w, "service %s at %s", s.name, s.base.shown)
+	fmt.Fprintf(w, "service %s at %s", s.name, s.base.redacted)
 }
 
-// mistake names the call in an error that is the program's, not the service's.
-func (s *Client) mistake(method string, err error) error {
+// usageError names the call in an error that is the program's, not the service's.
+func (s *Client) usageError(method string, err error) error {
 	return fmt.Errorf("service %s: %s: %w", s.name, method, err)
 }

@@ -8,13 +8,13 @@ func newConcurrencyLimit(limit int, t *telemetry) policy {
 	refuse := t.refusal("overloaded")
 	slots := make(chan struct{}, limit)
 	free := func() { <-slots }
-	return func(c *call, next step) (r reply, err error) {
+	return func(c *call, next step) (r response, err error) {
 		select {
 		case slots <- struct{}{}:
-			defer func() { r.whenDone(c.Context, free) }()
+			defer func() { r.onDone(c.Context, free) }()
 			return next(c)
 		default:
-			return reply{}, refuse(c, ErrOverloaded, 0)
+			return response{}, refuse(c, ErrOverloaded, 0)
 		}
 	}
 }

@@ -27,16 +27,16 @@ func newCredentials(s *settings, network *network, t *telemetry) credentials {
 }
 
 func attachHeader(name, value string) policy {
-	return func(c *call, next step) (reply, error) {
+	return func(c *call, next step) (response, error) {
 		c.set(name, value)
 		return next(c)
 	}
 }
 
-func (tc *tokenCache) attach(c *call, next step) (reply, error) {
+func (tc *tokenCache) attach(c *call, next step) (response, error) {
 	token, err := tc.get(c)
 	if err != nil {
-		return reply{}, err
+		return response{}, err
 	}
 	c.set("Authorization", token.header)
 	r, err := next(c)
@@ -45,7 +45,7 @@ func (tc *tokenCache) attach(c *call, next step) (reply, error) {
 }
 
 // replay is safe for any method, since a 401 means that nothing was done.
-func (tc *tokenCache) replay(c *call, next step) (reply, error) {
+func (tc *tokenCache) replay(c *call, next step) (response, error) {
 	r, err := next(c)
 	if err != nil || r.StatusCode != http.StatusUnauthorized || c.replayed {
 		return r, err
@@ -55,7 +55,7 @@ func (tc *tokenCache) replay(c *call, next step) (reply, error) {
 	if !c.canResend() {
 		return r, nil
 	}
-	r.setAside(c.Timeout)
+	r.bufferBody(c.Timeout)
 	if refresh != nil {
 		select {
 		case <-refresh.done:
@@ -64,8 +64,8 @@ func (tc *tokenCache) replay(c *call, next step) (reply, error) {
 	}
 	if err := c.Context.Err(); err != nil {
 		r.discard()
-		return reply{}, c.fail(err)
+		return response{}, c.fail(err)
 	}
-	r, _, err = again(c, next, r, nil)
+	r, _, err = retryOnce(c, next, r, nil)
 	return r, err
 }

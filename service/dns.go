@@ -15,7 +15,7 @@ import (
 const (
 	lookupInterval    = 5 * time.Second
 	failedLookupPause = time.Second
-	lookupPatience    = time.Second
+	maxLookupWait     = time.Second
 )
 
 // A resolver keeps a balancer's addresses equal to those of the service's
@@ -56,17 +56,17 @@ func (r *resolver) ensure(ctx context.Context) {
 	if r.pending == nil && !now.Before(r.due) && r.life.Err() == nil {
 		r.pending = make(chan struct{})
 		if !r.resolved || now.Sub(r.due) > lookupInterval {
-			r.awaitedUntil = now.Add(lookupPatience)
+			r.awaitedUntil = now.Add(maxLookupWait)
 		}
 		r.workers.Go(r.resolve)
 	}
-	pending, patience := r.pending, r.awaitedUntil.Sub(now)
+	pending, maxWait := r.pending, r.awaitedUntil.Sub(now)
 	r.mu.Unlock()
-	if pending != nil && patience > 0 {
+	if pending != nil && maxWait > 0 {
 		select {
 		case <-pending:
 		case <-ctx.Done():
-		case <-time.After(patience):
+		case <-time.After(maxWait):
 		}
 	}
 }

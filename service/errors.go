@@ -23,24 +23,24 @@ var (
 	ErrRateLimited = errors.New("the rate limit is used up")
 	// ErrOverloaded means that the concurrency limit refused the call.
 	ErrOverloaded = errors.New("too many calls are in flight")
-	// ErrToken means that no OAuth token could be had.
+	// ErrToken means that no OAuth token could be fetched.
 	ErrToken = errors.New("no OAuth token")
 	// ErrTimeout means that an attempt outlasted the service's timeout. An
 	// [Error] that matches it also matches context.DeadlineExceeded.
 	ErrTimeout = wire.ErrTimeout
-	// ErrResponseTooLarge means that a reply was larger than MAX_RESPONSE_BYTES.
-	ErrResponseTooLarge = errors.New("the reply is too large")
-	// ErrBadPath means that a path, or a [Param] in it, would have climbed out of
-	// the base URL, or that a Param was empty. Such values mostly come from a client.
-	ErrBadPath = errors.New("a value cannot stand in the path")
+	// ErrResponseTooLarge means that a response was larger than MAX_RESPONSE_BYTES.
+	ErrResponseTooLarge = errors.New("the response is too large")
+	// ErrBadPath means that a path, or a [Param] in it, would have left
+	// the base path, or that a Param was empty. Such values mostly come from a client.
+	ErrBadPath = errors.New("a value is not allowed in the path")
 	// ErrUnknownService means that no service of that name is registered.
 	ErrUnknownService = errors.New("no such service is registered")
 )
 
 var errClosed = errors.New("the client is closed")
 
-// An Error is a call that got no usable reply. A mistake of the calling
-// program, such as a bad path, is a plain error instead.
+// An Error is a call that got no usable response. A usage error, such as
+// a bad path, is a plain error instead.
 type Error struct {
 	Service string
 	Method  string
@@ -49,7 +49,7 @@ type Error struct {
 	// RetryAfter, for a refusal, is how long until a call may be let through.
 	RetryAfter time.Duration
 
-	verdict verdict
+	outcome outcome
 }
 
 func (e *Error) Error() string {
@@ -68,11 +68,11 @@ func (e *Error) Timeout() bool {
 }
 
 func (c *call) fail(cause error) *Error {
-	origin, path := c.shownURL()
+	origin, path := c.redactedURL()
 	return &Error{Service: c.client.name, Method: c.Method, URL: origin + path, Err: cause}
 }
 
-// A StatusError is a reply to one of the five verbs that is not 2xx. Its text
+// A StatusError is a response to one of the five verbs that is not 2xx. Its text
 // leaves out the header and the body, which may hold secrets.
 type StatusError struct {
 	Service    string
@@ -94,8 +94,8 @@ func (e *StatusError) Is(target error) bool {
 	return target == ErrEntityNotFound && e.StatusCode == http.StatusNotFound
 }
 
-func (c *call) statusError(r reply) *StatusError {
-	origin, path := c.shownURL()
+func (c *call) statusError(r response) *StatusError {
+	origin, path := c.redactedURL()
 	wait, _ := header.RetryAfter(r.Header)
 	return &StatusError{
 		Service: c.client.name, Method: c.Method, URL: origin + path,

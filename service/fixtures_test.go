@@ -30,8 +30,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience bounds a wait for something that must happen.
-const patience = 15 * time.Second
+// longWait bounds a wait for something that must happen.
+const longWait = 15 * time.Second
 
 // A received is a request as a server saw it.
 type received struct {
@@ -130,7 +130,7 @@ func refusingAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// answer replies with status, body, and headers given as name, value.
+// answer responses with status, body, and headers given as name, value.
 func answer(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		for pair := range slices.Chunk(header, 2) {
@@ -144,10 +144,10 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 func answerOK(w http.ResponseWriter, r *http.Request)  { answer(200, `{"ok":true}`)(w, r) }
 func answer503(w http.ResponseWriter, r *http.Request) { answer(503, `{"reason":"busy"}`)(w, r) }
 
-// hangUp drops the connection without a reply.
+// hangUp drops the connection without a response.
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-// stall never replies; it ends when the caller leaves or the test does.
+// stall never responses; it ends when the caller leaves or the test does.
 func stall(w http.ResponseWriter, r *http.Request) {
 	<-r.Context().Done()
 	hangUp(w, r)
@@ -186,14 +186,14 @@ type host struct {
 	output strings.Builder
 }
 
-// newHost adds a logger and metrics to lent.
-func newHost(t testing.TB, lent service.Host) *host {
+// newHost adds a logger and metrics to base.
+func newHost(t testing.TB, base service.Host) *host {
 	h := &host{metrics: prometheus.NewPedanticRegistry()}
 	var err error
 	h.logger, err = logger.New(h, config.FromMap(map[string]string{"LOG_LEVEL": "debug", "LOG_FORMAT": "json"}).Get)
 	must(t, err)
-	lent.Logger, lent.Metrics = h.logger, h.metrics
-	h.Registry = service.NewRegistry(lent)
+	base.Logger, base.Metrics = h.logger, h.metrics
+	h.Registry = service.NewRegistry(base)
 	t.Cleanup(h.Close)
 	return h
 }
@@ -406,7 +406,7 @@ func wantText(t testing.TB, err error, parts ...string) {
 
 func waitUntil(t testing.TB, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(longWait); !happened(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until " + what)
 		}

@@ -79,29 +79,29 @@ func FuzzARedirectKeepsSecretsAtHome(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, location string, status uint8, read bool) {
 		s, hops := &Client{base: *fuzzedBase()}, 0
-		s.pipeline.home = func(c *call) (reply, error) {
+		s.pipeline.origin = func(c *call) (response, error) {
 			parseTarget(t, c.Target)
 			if c.Origin != s.base.origin || !read && hops > 0 && c.Method != http.MethodPost && status%10 != 3 {
 				t.Fatalf("%s to %v has the credentials", c.Method, c.Origin)
 			}
 			if hops++; hops > 1 {
-				return endings[0].play(c)
+				return attemptResults[0].play(c)
 			}
-			return reply{Response: &http.Response{StatusCode: 300 + int(status%10), Header: http.Header{"Location": {location}}, Body: http.NoBody}}, nil
+			return response{Response: &http.Response{StatusCode: 300 + int(status%10), Header: http.Header{"Location": {location}}, Body: http.NoBody}}, nil
 		}
-		s.pipeline.abroad = func(c *call) (reply, error) {
+		s.pipeline.crossOrigin = func(c *call) (response, error) {
 			parseTarget(t, c.Target)
 			if len(c.Header) != 2 || c.hasBody() || c.Method != http.MethodGet || c.Origin.Scheme != "https" || c.Origin.Hostname() == "" || c.Origin.User != nil {
 				t.Fatalf("%q leads to %+v", location, c.Request)
 			}
-			return endings[0].play(c)
+			return attemptResults[0].play(c)
 		}
 		c, err := s.newCall(t.Context(), either(read, http.MethodGet, http.MethodPost), "/x", []CallOption{Header("X-Own", "secret")})
 		if err != nil {
 			t.Fatal(err)
 		}
 		c.Body = []byte("secret")
-		_, _ = s.follow(c) // the steps above judge where it goes
+		_, _ = s.follow(c) // the steps above check where it goes
 	})
 }
 

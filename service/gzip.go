@@ -10,7 +10,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// An inflater's tables take 40 KB, too much to allocate for every reply.
+// An inflater's tables take 40 KB, too much to allocate for every response.
 type inflater struct {
 	compressed bufio.Reader
 	gzip.Reader
@@ -19,15 +19,15 @@ type inflater struct {
 var inflaters = sync.Pool{New: func() any { return new(inflater) }}
 
 // gunzip makes response look as if it had not been compressed.
-func gunzip(response *http.Response) {
-	encoding := response.Header["Content-Encoding"]
-	if len(encoding) != 1 || response.Body == http.NoBody || !strings.EqualFold(encoding[0], "gzip") && !strings.EqualFold(encoding[0], "x-gzip") {
+func gunzip(resp *http.Response) {
+	encoding := resp.Header["Content-Encoding"]
+	if len(encoding) != 1 || resp.Body == http.NoBody || !strings.EqualFold(encoding[0], "gzip") && !strings.EqualFold(encoding[0], "x-gzip") {
 		return
 	}
-	delete(response.Header, "Content-Encoding")
-	delete(response.Header, "Content-Length")
-	response.ContentLength, response.Uncompressed = -1, true
-	response.Body = &gzipBody{ReadCloser: response.Body}
+	delete(resp.Header, "Content-Encoding")
+	delete(resp.Header, "Content-Length")
+	resp.ContentLength, resp.Uncompressed = -1, true
+	resp.Body = &gzipBody{ReadCloser: resp.Body}
 }
 
 // A gzipBody holds an inflater from its first Read until the one that ends it.

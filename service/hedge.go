@@ -10,19 +10,19 @@ import (
 
 const hedgePercent = 10
 
-// hedge sends a slow read once more, and takes the first good reply.
+// hedge sends a slow read once more, and takes the first good response.
 type hedge struct {
 	after     time.Duration
 	budget    budget
 	sent, won prometheus.Counter
 }
 
-// A runner is one of the two attempts in the race.
-type runner struct {
-	cancel  context.CancelFunc
-	leaving chan struct{}
-	reply   reply
-	err     error
+// A hedgedAttempt is one of the two attempts in the race.
+type hedgedAttempt struct {
+	cancel   context.CancelFunc
+	sending  chan struct{}
+	response response
+	err      error
 }
 
 func newHedge(after time.Duration, t *telemetry) policy {
@@ -33,72 +33,72 @@ func newHedge(after time.Duration, t *telemetry) policy {
 		after:  after,
 		budget: budget{percent: hedgePercent},
 		sent:   t.counter("app_http_service_hedges_total", "Second attempts begun because the first was slow."),
-		won:    t.counter("app_http_service_hedges_won_total", "Hedges whose reply was used."),
+		won:    t.counter("app_http_service_hedges_won_total", "Hedges whose response was used."),
 	}).run
 }
 
-func (h *hedge) run(c *call, next step) (reply, error) {
+func (h *hedge) run(c *call, next step) (response, error) {
 	if c.Method != http.MethodGet && c.Method != http.MethodHead || c.hasBody() || c.noRetry {
 		return next(c)
 	}
 	if c.attempts == 0 { // a retry is no new call
-		h.budget.earn()
+		h.budget.addCall()
 	}
 	c.trackEndpoints()
-	finished := make(chan *runner, 2)
-	first := startRunner(c, next, finished)
+	finished := make(chan *hedgedAttempt, 2)
+	first := startAttempt(c, next, finished)
 	select { // a wait for a token or the limiter is not the service being slow
 	case <-finished:
 		return first.result(c)
-	case <-first.leaving:
+	case <-first.sending:
 	}
 	select {
 	case <-finished:
 		return first.result(c)
 	case <-time.After(h.after):
 	}
-	if c.Context.Err() != nil || !h.budget.spend() {
+	if c.Context.Err() != nil || !h.budget.tryAddExtra() {
 		return (<-finished).result(c)
 	}
 	h.sent.Inc()
-	second := startRunner(c, next, finished)
+	second := startAttempt(c, next, finished)
 
 	winner, loser := <-finished, first
 	if winner == first {
 		loser = second
 	}
-	if winner.good() {
+	if winner.succeeded() {
 		loser.cancel()
 	}
 	<-finished // prompt once cancelled; after it, the loser holds no slot or connection
-	if !winner.good() && (loser.good() || isRefusal(winner.err)) {
+	if !winner.succeeded() && (loser.succeeded() || isRefusal(winner.err)) {
 		winner, loser = loser, winner
 	}
-	loser.reply.discard()
+	loser.response.discard()
 	loser.cancel()
-	if winner == second && winner.good() {
+	if winner == second && winner.succeeded() {
 		h.won.Inc()
 	}
 	return winner.result(c)
 }
 
-func startRunner(c *call, next step, finished chan<- *runner) *runner {
+func startAttempt(c *call, next step, finished chan<- *hedgedAttempt) *hedgedAttempt {
 	ctx, cancel := context.WithCancel(c.Context)
-	r, forked := &runner{cancel: cancel, leaving: make(chan struct{})}, c.fork(ctx)
-	forked.Watched, forked.leaving = true, r.leaving
+	r, forked := &hedgedAttempt{cancel: cancel, sending: make(chan struct{})}, c.fork(ctx)
+	forked.Watched, forked.sending = true, r.sending
 	c.attempts++
 	go func() {
-		r.reply, r.err = next(forked)
+		r.response, r.err = next(forked)
 		finished <- r
 	}()
 	return r
 }
 
-func (r *runner) good() bool {
-	return r.err == nil && r.reply.StatusCode < 500 && r.reply.StatusCode != http.StatusTooManyRequests
+func (r *hedgedAttempt) succeeded() bool {
+	return r.err == nil && r.response.StatusCode < 500 && r.response.StatusCode != http.StatusTooManyRequests
 }
 
-func (r *runner) result(c *call) (reply, error) {
-	r.reply.whenDone(c.Context, r.cancel)
-	return r.reply, r.err
+func (r *hedgedAttempt) result(c *call) (response, error) {
+	r.response.onDone(c.Context, r.cancel)
+	return r.response, r.err
 }

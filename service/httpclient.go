@@ -10,7 +10,7 @@ import (
 )
 
 // HTTPClient returns a client for generated and vendor SDKs. Its requests pass
-// through every policy, and its replies are streams as in [Client.Do].
+// through every policy, and its responses are streams as in [Client.Do].
 //
 // A request must be for the service's scheme, host and port, or have only a
 // path, which is joined to the base URL.
@@ -37,13 +37,13 @@ func (s *Client) roundTrip(request *http.Request) (*http.Response, error) {
 	request, c, err := s.callFor(request)
 	if err != nil {
 		closeBody(request)
-		return nil, s.mistake(request.Method, err)
+		return nil, s.usageError(request.Method, err)
 	}
 	if err := c.adoptBody(request); err != nil {
-		return nil, s.mistake(c.Method, err)
+		return nil, s.usageError(c.Method, err)
 	}
-	defer c.closeUnspentBody()
-	c.aim(request.URL)
+	defer c.closeUnreadBody()
+	c.setURL(request.URL)
 	if err := s.checkFollowed(c, request); err != nil {
 		return nil, c.fail(err)
 	}
@@ -51,30 +51,32 @@ func (s *Client) roundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Request = request; r.StatusCode/100 == 3 {
-		mendLocation(r.Response, barePath)
+	r.Request = request
+	if r.StatusCode/100 == 3 {
+		normalizeLocation(r.Response, barePath)
 	}
 	return r.Response, nil
 }
 
-// mendLocation makes the http.Client read a redirect as the verbs do. It would
+// normalizeLocation makes the http.Client read a redirect as the verbs do. It would
 // quote a Location that does not parse, query and all, and would resolve one
 // against a bare path that it never saw joined to the base URL.
-func mendLocation(response *http.Response, barePath bool) {
-	if to, err := response.Location(); err != nil {
-		response.Header.Del("Location")
+func normalizeLocation(resp *http.Response, barePath bool) {
+	if to, err := resp.Location(); err != nil {
+		resp.Header.Del("Location")
 	} else if barePath {
-		response.Header.Set("Location", to.String())
+		resp.Header.Set("Location", to.String())
 	}
 }
 
-// callFor also returns the request with its URL made whole.
+// callFor also returns the request with an absolute URL.
 func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
-	c, err := s.emptyCall(request.Context(), request.Method)
+	c, err := s.newBareCall(request.Context(), request.Method)
 	if err != nil {
 		return request, nil, err
 	}
-	if c.Streamed = true; c.Method == "" {
+	c.Streamed = true
+	if c.Method == "" {
 		c.Method = http.MethodGet
 	}
 	c.addAll(request.Header)
@@ -93,13 +95,13 @@ func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
 		}
 		request = request.WithContext(c.Context)
 		request.URL = c.url()
-	case request.Response == nil && !s.base.hosts(request.URL):
-		return request, nil, fmt.Errorf("the request is for %s, but this client calls only %s", redact.URL(request.URL.String()), s.base.shown)
+	case request.Response == nil && !s.base.sameOrigin(request.URL):
+		return request, nil, fmt.Errorf("the request is for %s, but this client calls only %s", redact.URL(request.URL.String()), s.base.redacted)
 	}
-	// Any earlier hop that left the origin makes this one a stranger's choice.
+	// After a hop that left the origin, another host chose this one.
 	for earlier := request.Response; earlier != nil; earlier = earlier.Request.Response {
-		c.abroad = c.abroad || !s.base.hosts(earlier.Request.URL)
-		c.accepted = c.accepted || cmp.Or(earlier.Request.Method, http.MethodGet) != c.Method
+		c.crossOrigin = c.crossOrigin || !s.base.sameOrigin(earlier.Request.URL)
+		c.writeAccepted = c.writeAccepted || cmp.Or(earlier.Request.Method, http.MethodGet) != c.Method
 	}
 	return request, c, nil
 }
@@ -110,7 +112,7 @@ func (s *Client) mayFollow(request *http.Request) bool {
 	return ok
 }
 
-// checkFollowed holds a request that a redirect led to, if it is one, to the rules.
+// checkFollowed applies the redirect rules to a request that a redirect led to.
 func (s *Client) checkFollowed(c *call, request *http.Request) error {
 	if request.Response == nil {
 		return nil

@@ -18,18 +18,18 @@ func newRateLimit(s *settings, store RateLimitStore, t *telemetry) policy {
 	limiter := window.New("service:"+s.name, rate.limit, rate.window, shared)
 	refuse := t.refusal("rate_limited")
 	waits := t.counter("app_http_service_limiter_waits_total", "Waits for the rate limit's next window.")
-	return func(c *call, next step) (reply, error) {
-		for patience := rate.wait; ; {
+	return func(c *call, next step) (response, error) {
+		for maxWait := rate.wait; ; {
 			ok, left := limiter.Take(c.Context, "")
 			if ok {
 				return next(c)
 			}
-			if patience -= max(left, 1); patience < 0 || !c.hasTimeFor(left) {
-				return reply{}, refuse(c, ErrRateLimited, left)
+			if maxWait -= max(left, 1); maxWait < 0 || !c.hasTimeFor(left) {
+				return response{}, refuse(c, ErrRateLimited, left)
 			}
 			waits.Inc()
 			if err := c.sleep(left); err != nil {
-				return reply{}, err
+				return response{}, err
 			}
 		}
 	}

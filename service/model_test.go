@@ -39,60 +39,62 @@ func offlineCall(ctx context.Context, method string, options ...CallOption) *cal
 	return c
 }
 
-// An ending is how an attempt can end, and what the manual says follows from it.
-type ending struct {
+// An attemptResult is how an attempt can end, and what the manual says follows from it.
+type attemptResult struct {
 	status     int
 	retryAfter string
 	err        error
 
-	counts verdict
+	counts outcome
 	retry  bool
 	asks   time.Duration
 }
 
-var endings = []ending{
-	{status: 200, counts: healthy},
-	{status: 404, counts: healthy},
-	{status: 400, retryAfter: "1", counts: healthy},
-	{status: 429, counts: healthy},
-	{status: 429, retryAfter: "-1", counts: healthy},
-	{status: 429, retryAfter: "2", counts: healthy, retry: true, asks: 2 * time.Second},
-	{status: 500, counts: unhealthy, retry: true},
-	{status: 502, retryAfter: "junk", counts: unhealthy, retry: true},
-	{status: 503, retryAfter: "10", counts: unhealthy, retry: true, asks: 10 * time.Second},
-	{status: 503, retryAfter: "11", counts: unhealthy, retry: true, asks: 11 * time.Second},
-	{err: io.ErrUnexpectedEOF, counts: unhealthy, retry: true},
-	{err: wire.ErrTimeout, counts: unhealthy, retry: true},
-	{err: wire.ErrUnsent, counts: unhealthy, retry: true},
-	{err: &tls.CertificateVerificationError{Err: io.EOF}, counts: unhealthy},
+var attemptResults = []attemptResult{
+	{status: 200, counts: outcomeSuccess},
+	{status: 404, counts: outcomeSuccess},
+	{status: 400, retryAfter: "1", counts: outcomeSuccess},
+	{status: 429, counts: outcomeSuccess},
+	{status: 429, retryAfter: "-1", counts: outcomeSuccess},
+	{status: 429, retryAfter: "2", counts: outcomeSuccess, retry: true, asks: 2 * time.Second},
+	{status: 500, counts: outcomeFailure, retry: true},
+	{status: 502, retryAfter: "junk", counts: outcomeFailure, retry: true},
+	{status: 503, retryAfter: "10", counts: outcomeFailure, retry: true, asks: 10 * time.Second},
+	{status: 503, retryAfter: "11", counts: outcomeFailure, retry: true, asks: 11 * time.Second},
+	{err: io.ErrUnexpectedEOF, counts: outcomeFailure, retry: true},
+	{err: wire.ErrTimeout, counts: outcomeFailure, retry: true},
+	{err: wire.ErrUnsent, counts: outcomeFailure, retry: true},
+	{err: &tls.CertificateVerificationError{Err: io.EOF}, counts: outcomeFailure},
 	{err: context.Canceled},
 	{err: wire.ErrSource},
 	{err: ErrRateLimited},
 	{err: ErrToken},
 }
 
-func (e ending) refused() bool { return errors.Is(e.err, ErrRateLimited) || errors.Is(e.err, ErrToken) }
+func (e attemptResult) refused() bool {
+	return errors.Is(e.err, ErrRateLimited) || errors.Is(e.err, ErrToken)
+}
 
-func (e ending) play(c *call) (reply, error) {
+func (e attemptResult) play(c *call) (response, error) {
 	switch {
 	case e.refused():
-		return reply{}, c.fail(e.err)
+		return response{}, c.fail(e.err)
 	case e.err != nil:
-		return reply{}, c.networkError(e.err)
+		return response{}, c.networkError(e.err)
 	}
-	return reply{Response: &http.Response{StatusCode: e.status, Header: http.Header{"Retry-After": {e.retryAfter}}, Body: http.NoBody}}, nil
+	return response{Response: &http.Response{StatusCode: e.status, Header: http.Header{"Retry-After": {e.retryAfter}}, Body: http.NoBody}}, nil
 }
 
 type breakerModel struct {
 	breakerSettings
 	state                      string
-	era                        int // a result counts only in the state that admitted it
+	generation                 int // a result counts only in the state that admitted it
 	failures, admitted, passed int
 	until                      time.Time
 }
 
 func (m *breakerModel) enter(state string) {
-	*m = breakerModel{breakerSettings: m.breakerSettings, state: state, era: m.era + 1, until: time.Now().Add(m.cooldown)}
+	*m = breakerModel{breakerSettings: m.breakerSettings, state: state, generation: m.generation + 1, until: time.Now().Add(m.cooldown)}
 }
 
 func (m *breakerModel) admit() bool {
@@ -103,12 +105,12 @@ func (m *breakerModel) admit() bool {
 	return true
 }
 
-func (m *breakerModel) record(era int, outcome verdict) {
+func (m *breakerModel) record(generation int, outcome outcome) {
 	switch {
-	case era != m.era:
-	case outcome == neutral:
+	case generation != m.generation:
+	case outcome == outcomeIgnored:
 		m.admitted--
-	case outcome == healthy:
+	case outcome == outcomeSuccess:
 		if m.failures, m.passed = 0, m.passed+1; m.state == "half-open" && m.passed == m.trials {
 			m.enter("closed")
 		}
@@ -123,10 +125,10 @@ func TestTheBreakerAgreesWithItsModel(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, random *rand.Rand) {
 		s := breakerSettings{threshold: 1 + random.IntN(4), trials: 1 + random.IntN(3), cooldown: time.Duration(1+random.IntN(50)) * time.Second}
 		b, model := newBreaker("breaker", s, newTelemetry("api", new(Host))), breakerModel{breakerSettings: s, state: "closed"}
-		var underWay []func(ending)
+		var underWay []func(attemptResult)
 		defer func() {
 			for _, end := range underWay {
-				end(endings[0])
+				end(attemptResults[0])
 			}
 		}()
 		for step := range 300 {
@@ -138,23 +140,23 @@ func TestTheBreakerAgreesWithItsModel(t *testing.T) {
 				}
 			case action <= 2 && len(underWay) > 0:
 				i := random.IntN(len(underWay))
-				underWay[i](pick(random, endings...))
+				underWay[i](pick(random, attemptResults...))
 				underWay = slices.Delete(underWay, i, i+1)
 			default:
-				ends, done := make(chan ending), make(chan error, 1)
+				ends, done := make(chan attemptResult), make(chan error, 1)
 				go func() {
-					_, err := b.run(offlineCall(t.Context(), http.MethodGet), func(c *call) (reply, error) { return (<-ends).play(c) })
+					_, err := b.run(offlineCall(t.Context(), http.MethodGet), func(c *call) (response, error) { return (<-ends).play(c) })
 					done <- err
 				}()
 				synctest.Wait()
-				era, admitted := model.era, len(done) == 0
+				generation, admitted := model.generation, len(done) == 0
 				if admitted {
-					underWay = append(underWay, func(e ending) {
+					underWay = append(underWay, func(e attemptResult) {
 						ends <- e
 						if err := <-done; !errors.Is(err, e.err) {
 							t.Errorf("%+v came back as %v", e, err)
 						}
-						model.record(era, e.counts)
+						model.record(generation, e.counts)
 					})
 				} else if err := <-done; !errors.Is(err, ErrCircuitOpen) {
 					t.Fatalf("step %d: refused with %v", step, err)
@@ -195,7 +197,7 @@ func TestTheLimiterAgreesWithItsModel(t *testing.T) {
 			}
 
 			ctx, cancel := context.WithTimeout(t.Context(), timeLeft)
-			_, err := limit(offlineCall(ctx, http.MethodGet), endings[0].play)
+			_, err := limit(offlineCall(ctx, http.MethodGet), attemptResults[0].play)
 			cancel()
 			var retryAfter time.Duration
 			if refusal, ok := errors.AsType[*Error](err); ok {
@@ -215,9 +217,9 @@ func TestRetriesAgreeWithTheirModel(t *testing.T) {
 		for range 200 {
 			method, key := pick(random, "GET", "HEAD", "PUT", "DELETE", "POST", "PATCH"), pick(random, "", "", "k1")
 			deadline, takes := time.Duration(1+random.IntN(40))*time.Second, time.Duration(random.IntN(2))*time.Second
-			script := make([]ending, s.max+1)
+			script := make([]attemptResult, s.max+1)
 			for i := range script {
-				script[i] = pick(random, endings...)
+				script[i] = pick(random, attemptResults...)
 			}
 
 			wantStarts, last := []time.Duration{0}, script[0]
@@ -237,7 +239,7 @@ func TestRetriesAgreeWithTheirModel(t *testing.T) {
 			var starts []time.Duration
 			began := time.Now()
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
-			r, err := retry(offlineCall(ctx, method, Header("Idempotency-Key", key)), func(c *call) (reply, error) {
+			r, err := retry(offlineCall(ctx, method, Header("Idempotency-Key", key)), func(c *call) (response, error) {
 				starts = append(starts, time.Since(began))
 				time.Sleep(takes)
 				return script[len(starts)-1].play(c)

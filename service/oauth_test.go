@@ -156,7 +156,7 @@ func TestAnExpiredTokenServesWhileTheIssuerIsDown(t *testing.T) {
 		c, waiting := newClient(t, s.URL, nil, oauthAt(failing)), newClient(t, s.URL, keys{"TIMEOUT_MS": "600000"}, oauthAt(hung))
 		callBoth := func() {
 			for _, each := range []client{c, waiting} {
-				send(within(t, patience), each, request{}).wantStatus(t, 200)
+				send(within(t, longWait), each, request{}).wantStatus(t, 200)
 				wantEqual(t, "the token", s.lastToken(t), "t1")
 			}
 		}
@@ -231,7 +231,7 @@ func TestWithNoTokenTheErrorIsErrTokenAndHoldsNoSecret(t *testing.T) {
 func TestAFailedFetchIsNoFailureOfTheService(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		issuer := newServer(t, inTurn(answer503, issueTokens("3600")))
-		c := newClient(t, newServer(t, answerOK).URL, touchy(), oauthAt(issuer))
+		c := newClient(t, newServer(t, answerOK).URL, sensitiveBreaker(), oauthAt(issuer))
 		send(t.Context(), c, request{}).wantError(t, service.ErrToken)
 		c.wantBreaker(t, "closed", 1) // the trip is the token breaker's
 		waitUntil(t, "the token breaker lets a fetch through", func() bool { return send(t.Context(), c, request{}).err == nil })

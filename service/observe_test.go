@@ -38,7 +38,7 @@ func newTracer() (trace.Tracer, *tracetest.SpanRecorder) {
 	return sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)).Tracer("test"), recorder
 }
 
-// echoRaw answers with the request's own target, which is no HTTP reply.
+// echoRaw answers with the request's own target, which is no HTTP response.
 func echoRaw(w http.ResponseWriter, r *http.Request) {
 	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 		fmt.Fprintf(conn, "%s\r\n\r\n", r.RequestURI)
@@ -53,8 +53,8 @@ func TestNoSecretReachesALogErrorSpanOrLabel(t *testing.T) {
 			for _, handler := range []http.HandlerFunc{hangUp, echoRaw, answer(500, marker, "X-Why", marker), redirect(307, "/"+marker+"?k="+marker)} {
 				s := newServer(t, handler)
 				tracer, recorder := newTracer()
-				lent := service.Host{Tracer: tracer, Config: keys{"HEALTH_PATH": "/ping?k=" + marker, "MAX_RETRIES": "1", "RETRY_BASE_MS": "0", "CB_FAILURE_THRESHOLD": "2", "API_KYE": marker}.config()}
-				c := newHost(t, lent).client(t, "api", "http://svc:"+marker+"@"+s.address()+"/hooks/"+marker, auth)
+				base := service.Host{Tracer: tracer, Config: keys{"HEALTH_PATH": "/ping?k=" + marker, "MAX_RETRIES": "1", "RETRY_BASE_MS": "0", "CB_FAILURE_THRESHOLD": "2", "API_KYE": marker}.config()}
+				c := newHost(t, base).client(t, "api", "http://svc:"+marker+"@"+s.address()+"/hooks/"+marker, auth)
 				c.WarnOfStrayKeys()
 				for range 2 { // the breaker refuses the second
 					if err := send(t.Context(), c, request{method: http.MethodPut, path: "/x?k=" + marker, body: `"` + marker + `"`, header: http.Header{"X-Own": {marker}}}).err; err != nil {
@@ -63,7 +63,7 @@ func TestNoSecretReachesALogErrorSpanOrLabel(t *testing.T) {
 				}
 				families, err := c.metrics.Gather()
 				must(t, err)
-				wantNoMarker(t, c.logs(), fmt.Sprint(families), auth, lent, c.Client, c.Registry, c.probe(t), c.Get(t.Context(), "/x?k="+marker, nil))
+				wantNoMarker(t, c.logs(), fmt.Sprint(families), auth, base, c.Client, c.Registry, c.probe(t), c.Get(t.Context(), "/x?k="+marker, nil))
 				for _, span := range recorder.Ended() {
 					wantNoMarker(t, span.Name(), span.Attributes(), span.Status(), span.Events())
 				}
@@ -226,7 +226,7 @@ func TestAProbeEndsWithItsContextAndCanBeOffOrCritical(t *testing.T) {
 	s := newServer(t, stall)
 	check, critical := newClient(t, s.URL, keys{"CRITICAL": "true"}).HealthCheck()
 	wantEqual(t, "critical", critical, true)
-	outcome{err: check(within(t, patience/500))}.wantError(t, context.DeadlineExceeded)
+	outcome{err: check(within(t, longWait/500))}.wantError(t, context.DeadlineExceeded)
 	check, _ = newClient(t, s.URL, keys{"HEALTH_PATH": "OFF"}).HealthCheck()
 	wantEqual(t, "a check that is off is nil", check == nil, true)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/zero/zero/internal/setting"
 )
 
-// An Option gives a setting in code, and so overrides its key, even with zero.
-// Each one's comment begins with the key that follows SERVICE_<NAME>_. The
+// An Option gives a setting in code. It overrides the environment variable, even
+// with zero. Each one's comment names that variable, without SERVICE_<NAME>_. The
 // order of options does not matter, and two for one setting are an error.
 // Durations are rounded up to whole milliseconds.
 type Option struct {
@@ -169,10 +169,10 @@ func WithOAuthAudience(audience string) Option {
 // "header" or "body". By default the header is tried first, and what works is kept.
 func WithOAuthStyle(style string) Option { return option("WithOAuthStyle", keyOAuthStyle, style) }
 
-// WithoutAuth sets AUTH_MODE to none, whatever credentials the keys hold.
+// WithoutAuth sets AUTH_MODE to none, whatever credentials the environment holds.
 func WithoutAuth() Option { return option("WithoutAuth", keyAuthMode, authNone) }
 
-// option spells its values as their keys would, so that both meet one parser.
+// option writes its values as environment variables would, so that one parser reads both.
 func option(name string, keysAndValues ...string) Option {
 	return Option{name, func() map[string]string {
 		values := map[string]string{}
@@ -198,7 +198,7 @@ func either(first bool, a, b string) string {
 	return b
 }
 
-// newReader reads each setting from its option, or else from its key.
+// newReader reads each setting from its option, or else from the environment.
 func newReader(prefix string, options []Option, host *Host) (*setting.Reader, error) {
 	values, setBy := map[string]string{}, map[string]string{}
 	for _, option := range options {

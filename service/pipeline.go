@@ -6,18 +6,18 @@ import (
 )
 
 // A step takes a call the rest of the way to the service. If it returns no
-// error, the caller owns the reply.
-type step func(c *call) (reply, error)
+// error, the caller owns the response.
+type step func(c *call) (response, error)
 
 // A policy is a step that decides whether, when and how often next runs. A nil
 // policy is one that is turned off.
-type policy func(c *call, next step) (reply, error)
+type policy func(c *call, next step) (response, error)
 
 // A pipeline is everything that stands between a call and the network.
 type pipeline struct {
-	home   step // to the registered origin
-	abroad step // to where a redirect led, with nothing of the service's own
-	probe  *probe
+	origin      step // to the registered origin
+	crossOrigin step // to where a redirect led, without the service's credentials or limits
+	probe       *probe
 
 	breaker *breaker
 	closers []func()
@@ -34,7 +34,7 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 	retry := newRetry(s.retry, t)
 
 	return pipeline{
-		home: chain(network.send,
+		origin: chain(network.send,
 			retry,
 			credentials.replay,
 			newHedge(s.hedgeAfter, t),
@@ -45,10 +45,10 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 			balancer.policy(),
 			t.observe,
 		),
-		abroad:  chain(network.send, retry, t.observe),
-		probe:   newProbe(s, balancer, network.send, chain(network.send, credentials.replay, credentials.attach)),
-		breaker: breaker,
-		closers: []func(){credentials.close, balancer.close, network.close},
+		crossOrigin: chain(network.send, retry, t.observe),
+		probe:       newProbe(s, balancer, network.send, chain(network.send, credentials.replay, credentials.attach)),
+		breaker:     breaker,
+		closers:     []func(){credentials.close, balancer.close, network.close},
 	}, nil
 }
 
@@ -56,26 +56,26 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 func chain(send step, policies ...policy) step {
 	for _, policy := range slices.Backward(policies) {
 		if next := send; policy != nil {
-			send = func(c *call) (reply, error) { return policy(c, next) }
+			send = func(c *call) (response, error) { return policy(c, next) }
 		}
 	}
 	return send
 }
 
 // run takes one hop of a call through the pipeline.
-func (s *Client) run(c *call) (reply, error) {
+func (s *Client) run(c *call) (response, error) {
 	c.addStandardHeaders()
 	if err := c.Validate(); err != nil {
-		return reply{}, s.mistake(c.Method, err)
+		return response{}, s.usageError(c.Method, err)
 	}
 	if err := c.Context.Err(); err != nil {
-		return reply{}, c.fail(err)
+		return response{}, c.fail(err)
 	}
-	if c.abroad {
-		return s.pipeline.abroad(c)
+	if c.crossOrigin {
+		return s.pipeline.crossOrigin(c)
 	}
-	r, err := s.pipeline.home(c)
-	if c.accepted && isRefusal(err) {
+	r, err := s.pipeline.origin(c)
+	if c.writeAccepted && isRefusal(err) {
 		// Only the text: a refusal says that nothing was sent, and invites the write again.
 		err = c.fail(errors.New("the write was accepted, but fetching its result was refused: " + errors.Unwrap(err).Error()))
 	}
@@ -88,32 +88,32 @@ func (p *pipeline) close() {
 	}
 }
 
-// A verdict is what an attempt says about the health of the service.
-type verdict int
+// An outcome is what an attempt says about the health of the service.
+type outcome int
 
 const (
-	neutral verdict = iota // it was refused or cancelled, or the caller was at fault
-	healthy
-	unhealthy
+	outcomeIgnored outcome = iota // it was refused or cancelled, or the caller was at fault
+	outcomeSuccess
+	outcomeFailure
 )
 
-func judge(r reply, err error) verdict {
+func classifyAttempt(r response, err error) outcome {
 	if err == nil {
 		if r.StatusCode >= 500 {
-			return unhealthy
+			return outcomeFailure
 		}
-		return healthy
+		return outcomeSuccess
 	}
 	if failure, ok := err.(*Error); ok { //nolint:errorlint // steps do not wrap it
-		return failure.verdict
+		return failure.outcome
 	}
-	return neutral
+	return outcomeIgnored
 }
 
-// again gives next another go at a call whose last attempt ended in previous or
+// retryOnce runs next once more for a call whose last attempt ended in previous or
 // previousErr. If a policy refuses it, the caller learns more from the last
 // real failure, so that is returned, and ok is false.
-func again(c *call, next step, previous reply, previousErr error) (r reply, ok bool, err error) {
+func retryOnce(c *call, next step, previous response, previousErr error) (r response, ok bool, err error) {
 	if r, err = next(c); isRefusal(err) {
 		return previous, false, previousErr
 	}

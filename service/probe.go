@@ -10,7 +10,7 @@ import (
 	"github.com/zero/zero/internal/header"
 )
 
-// A probe asks a service how it is, past the breaker and the limits.
+// A probe checks the health of a service. It bypasses the breaker and the limits.
 type probe struct {
 	target   string
 	send     step
@@ -63,9 +63,9 @@ func (s *Client) probeAll(ctx context.Context) (err error) {
 
 func (s *Client) probeOne(ctx context.Context, e *endpoint) error {
 	p := s.pipeline.probe
-	c, err := s.emptyCall(ctx, http.MethodGet)
+	c, err := s.newBareCall(ctx, http.MethodGet)
 	if err != nil {
-		return s.mistake(http.MethodGet, err)
+		return s.usageError(http.MethodGet, err)
 	}
 	c.Target, c.endpoint, c.Streamed = p.target, e, true
 	c.add(header.Probe, "1")

@@ -10,7 +10,7 @@ import (
 const maxRedirects = 10
 
 // follow runs a call and each redirect that it may follow.
-func (s *Client) follow(c *call) (reply, error) {
+func (s *Client) follow(c *call) (response, error) {
 	for hops := 1; ; hops++ {
 		r, err := s.run(c)
 		if err != nil || r.StatusCode/100 != 3 {
@@ -28,13 +28,13 @@ func (s *Client) follow(c *call) (reply, error) {
 		}
 		r.discard()
 		if err := checkRedirect(from, to, hops); err != nil {
-			return reply{}, c.fail(err)
+			return response{}, c.fail(err)
 		}
 		if !keepsBody {
 			c.dropBody()
 		}
-		c.Method, c.accepted, c.attempts = method, c.accepted || method != c.Method, 0
-		c.aim(to)
+		c.Method, c.writeAccepted, c.attempts = method, c.writeAccepted || method != c.Method, 0
+		c.setURL(to)
 	}
 }
 
@@ -51,7 +51,7 @@ func (s *Client) redirectMethod(method string, status int, to *url.URL) (next st
 		}
 		return http.MethodGet, true
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return method, reads || s.base.hosts(to)
+		return method, reads || s.base.sameOrigin(to)
 	}
 	return "", false
 }
@@ -68,11 +68,11 @@ func checkRedirect(from, to *url.URL, hops int) error {
 	return nil
 }
 
-// aim points the call at to. Once it has left the registered origin it stays
-// bare, even on coming back: a stranger chose where it goes.
-func (c *call) aim(to *url.URL) {
-	c.Target = escapeStray(to.RequestURI())
-	if c.abroad = c.abroad || !c.client.base.hosts(to); c.abroad {
+// setURL points the call at to. Once it has left the registered origin it has no
+// headers or body, even on coming back, because another host chose the URL.
+func (c *call) setURL(to *url.URL) {
+	c.Target = escapeInvalid(to.RequestURI())
+	if c.crossOrigin = c.crossOrigin || !c.client.base.sameOrigin(to); c.crossOrigin {
 		c.dropBody()
 		c.Origin, c.Header, c.endpoint = originOf(to), c.Header[:0], nil
 	}

@@ -21,16 +21,16 @@ func TestWhichRedirectsEachMethodFollows(t *testing.T) {
 				if method[0] == 'P' {
 					first.body = post.body
 				}
-				var atHome, elsewhere string // the second request, if there is one
+				var atOrigin, elsewhere string // the second request, if there is one
 				switch {
 				case status == 300 || status == 304:
 				case method == "GET" || status == 303:
-					atHome, elsewhere = "GET /next ", "GET /next "
+					atOrigin, elsewhere = "GET /next ", "GET /next "
 				case status >= 307:
-					atHome = method + " /next " + first.body
+					atOrigin = method + " /next " + first.body
 				}
 				other := newServer(t, answerOK)
-				for to, want := range map[string]string{"/next": atHome, other.URL + "/next": elsewhere} {
+				for to, want := range map[string]string{"/next": atOrigin, other.URL + "/next": elsewhere} {
 					s := newServer(t, inTurn(redirect(status, to), answerOK))
 					got := send(t.Context(), newClient(t, s.URL, retrying()), first)
 					var second string
@@ -55,9 +55,9 @@ func TestNothingOfTheCallFollowsARedirectElsewhere(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		for _, auth := range []service.Option{service.WithBasicAuth("svc", marker), service.WithAPIKey(marker), oauthAt(newServer(t, issueTokens("3600")))} {
 			for _, status := range []int{302, 307} {
-				var home *server
-				otherPort := newServer(t, func(w http.ResponseWriter, r *http.Request) { redirect(status, home.URL+"/back")(w, r) })
-				home = unstartedServer(t, func(w http.ResponseWriter, r *http.Request) {
+				var origin *server
+				otherPort := newServer(t, func(w http.ResponseWriter, r *http.Request) { redirect(status, origin.URL+"/back")(w, r) })
+				origin = unstartedServer(t, func(w http.ResponseWriter, r *http.Request) {
 					switch r.URL.Path {
 					case "/start":
 						redirect(status, "/hop?q="+marker)(w, r)
@@ -69,15 +69,15 @@ func TestNothingOfTheCallFollowsARedirectElsewhere(t *testing.T) {
 						answerOK(w, r)
 					}
 				})
-				home.Start()
-				send(t.Context(), newClient(t, home.URL, nil, auth), request{path: "/start", header: http.Header{"X-Own": {marker}, "Cookie": {marker}}}).wantStatus(t, 200)
+				origin.Start()
+				send(t.Context(), newClient(t, origin.URL, nil, auth), request{path: "/start", header: http.Header{"X-Own": {marker}, "Cookie": {marker}}}).wantStatus(t, 200)
 
-				home.wantCount(t, 4)
-				hop := home.requests()[1].Header
+				origin.wantCount(t, 4)
+				hop := origin.requests()[1].Header
 				if hop.Get("X-Own") != marker || hop.Get("Authorization")+hop.Get("X-Api-Key") == "" || hop.Get("Referer") != "" {
 					t.Errorf("a redirect within the origin has the headers %v", hop)
 				}
-				for _, r := range append(home.requests()[2:], otherPort.last(t)) {
+				for _, r := range append(origin.requests()[2:], otherPort.last(t)) {
 					wantEqual(t, "the headers at "+r.Host+r.Target, fmt.Sprint(r.Header), "map[Accept-Encoding:[gzip] User-Agent:[zero]]")
 				}
 			}
@@ -105,7 +105,7 @@ func TestARedirectToPlainHTTPOrToNoHostIsRefused(t *testing.T) {
 	})
 }
 
-func TestARedirectWithNoUsableLocationIsTheReply(t *testing.T) {
+func TestARedirectWithNoUsableLocationIsTheResponse(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		for _, to := range []string{"", "/%zz?key=" + marker} {
 			send(t.Context(), newClient(t, newServer(t, redirect(302, to)).URL, nil), request{}).wantStatus(t, 302)

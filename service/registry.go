@@ -20,7 +20,7 @@ import (
 	"github.com/zero/zero/logger"
 )
 
-// Host is what a program lends to its clients. Every field may be nil.
+// Host holds what a program shares with its clients. Every field may be nil.
 type Host struct {
 	Config  *config.Config // if nil, the process environment is read
 	Logger  *logger.Logger
@@ -53,7 +53,7 @@ type Registry struct {
 	clients atomic.Pointer[map[string]*Client] // replaced, never changed, so that Get takes no lock
 
 	mu   sync.Mutex
-	keys []string // that some client has read
+	keys []string // the environment variables that some client has read
 }
 
 // NewRegistry returns an empty Registry whose clients use host.
@@ -64,7 +64,7 @@ func NewRegistry(host Host) *Registry {
 }
 
 // Add makes a client and logs its settings. It refuses a bad URL, a bad
-// setting, and a name whose keys would be another service's.
+// setting, and a name whose environment variables would be another service's.
 func (r *Registry) Add(name, baseURL string, options ...Option) (*Client, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -116,7 +116,7 @@ func (r *Registry) checkName(name string) error {
 			return errors.New("the name is already registered")
 		}
 		if keyPrefix(other) == keyPrefix(name) {
-			return fmt.Errorf("its keys, %s*, are already those of service %q", keyPrefix(name), other)
+			return fmt.Errorf("its environment variables, %s*, are already those of service %q", keyPrefix(name), other)
 		}
 	}
 	return nil

@@ -60,7 +60,7 @@ func (c client) getUntil(t *testing.T, what string, happened func() bool) {
 // openStream begins a GET whose body is left unread.
 func (c client) openStream(ctx context.Context, t *testing.T) *http.Response {
 	t.Helper()
-	response, err := c.Do(ctx, http.MethodGet, "/stream", nil, service.NoRetry(), service.Timeout(patience))
+	response, err := c.Do(ctx, http.MethodGet, "/stream", nil, service.NoRetry(), service.Timeout(longWait))
 	must(t, err)
 	t.Cleanup(func() { response.Body.Close() })
 	return response
@@ -201,7 +201,7 @@ func TestBreakerCountsOnlyFailuresThatEveryEndpointShares(t *testing.T) {
 		r.become(answer503)
 	}
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 503)
-	// The first two are excused, the next two open it.
+	// The first two are not counted, the next two open it.
 	wantEqual(t, "requests", replicas[0].count()+replicas[1].count()+replicas[2].count(), 4)
 	viaVerbs(t.Context(), c, request{}).wantError(t, service.ErrCircuitOpen)
 }
@@ -298,7 +298,7 @@ func TestDNSOutageKeepsTheLastAddresses(t *testing.T) {
 
 func TestBaseURLIsDialledWhileTheFirstLookupHangs(t *testing.T) {
 	z := newZone(t, "hang")
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), longWait)
 	defer cancel()
 	for range 30 { // too many for each to wait its own second
 		viaVerbs(ctx, z.client, request{}).wantStatus(t, 200)

@@ -113,7 +113,7 @@ func TestSilentHTTP2ConnectionIsDroppedAndRedialled(t *testing.T) {
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 200)
 	relay.era.Add(1)
 	// Two timeouts of a second are the stated time; with the defaults it would outlast this call.
-	err := c.Get(t.Context(), "/", nil, service.Timeout(patience/2))
+	err := c.Get(t.Context(), "/", nil, service.Timeout(longWait/2))
 	if err == nil || errors.Is(err, service.ErrTimeout) {
 		t.Fatalf("got error %v, want the loss of the connection", err)
 	}
@@ -204,7 +204,7 @@ func TestHostThatARedirectNamesNeverSeesTheClientCertificate(t *testing.T) {
 	other := unstartedServer(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, len(r.TLS.PeerCertificates)) })
 	other.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "other").Pair}, ClientAuth: tls.RequestClientCert}
 	other.StartTLS()
-	home, leaf := newTLSServer(t, ca, false, answer(302, "", "Location", other.URL)), ca.Issue(t, "client")
-	c := newClient(t, home.URL, nil, service.WithCAFile(ca.File), service.WithClientCertificate(leaf.CertFile, leaf.KeyFile))
+	origin, leaf := newTLSServer(t, ca, false, answer(302, "", "Location", other.URL)), ca.Issue(t, "client")
+	c := newClient(t, origin.URL, nil, service.WithCAFile(ca.File), service.WithClientCertificate(leaf.CertFile, leaf.KeyFile))
 	wantEqual(t, "certificates shown", viaDo(t.Context(), c, request{}).body, "0")
 }

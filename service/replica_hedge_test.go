@@ -43,7 +43,7 @@ func TestHedgeGoesElsewhereWinsAndCancelsTheSlowAttempt(t *testing.T) {
 		wantEqual(t, "body", got.body, long)
 		select {
 		case <-cancelled:
-		case <-time.After(patience / 3):
+		case <-time.After(longWait / 3):
 			t.Error("the slow attempt was not cancelled")
 		}
 		for _, r := range replicas {
@@ -56,7 +56,7 @@ func TestHedgeGoesElsewhereWinsAndCancelsTheSlowAttempt(t *testing.T) {
 	})
 }
 
-func TestFirstGoodReplyWinsOverAnEarlierBadOne(t *testing.T) {
+func TestFirstGoodResponseWinsOverAnEarlierBadOne(t *testing.T) {
 	for name, bad := range map[string]http.HandlerFunc{"503": answer503, "429": answer(429, ""), "hang-up": hangUp} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -64,7 +64,7 @@ func TestFirstGoodReplyWinsOverAnEarlierBadOne(t *testing.T) {
 			s := newServer(t, inTurn(after(gate, answerOK), bad))
 			c := newClient(t, s.URL, keys{"HEDGE_AFTER_MS": "1"})
 			wait := together(1, func(int) { viaDo(t.Context(), c, request{}).wantStatus(t, 200) })
-			waitUntil(t, "the bad reply is in", func() bool { return c.metric(t, "app_http_service_response") == 1 })
+			waitUntil(t, "the bad response is in", func() bool { return c.metric(t, "app_http_service_response") == 1 })
 			close(gate)
 			wait()
 		})

@@ -48,10 +48,10 @@ func TestBudgetRemembersTenSeconds(t *testing.T) {
 		} {
 			time.Sleep(step.wait)
 			for range step.calls {
-				b.earn()
+				b.addCall()
 			}
 			extra := 0
-			for b.spend() {
+			for b.tryAddExtra() {
 				extra++
 			}
 			if extra != step.extra {

@@ -21,7 +21,7 @@ func (c client) refusalsFor(t *testing.T, reason string) float64 {
 
 func TestMaxWaitCapsEitherBackoff(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), longWait)
 	defer cancel()
 	for _, backoff := range []string{"linear", "exponential"} {
 		s := newServer(t, answer503)
@@ -120,7 +120,7 @@ func TestWaitingCallsAreSpreadOverWindows(t *testing.T) {
 	t.Parallel()
 	const window = 150 * time.Millisecond
 	s := newServer(t, answerOK)
-	c := newClient(t, s.URL, nil, service.WithRateLimit(2), service.WithRateLimitWindow(window), service.WithRateLimitWait(patience))
+	c := newClient(t, s.URL, nil, service.WithRateLimit(2), service.WithRateLimitWindow(window), service.WithRateLimitWait(longWait))
 	start := time.Now()
 	together(6, func(int) { viaVerbs(t.Context(), c, request{}).wantStatus(t, 200) })()
 	for i, r := range s.requests() {

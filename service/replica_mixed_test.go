@@ -136,8 +136,8 @@ func (s *storm) call(id int) {
 	var got outcome
 	switch way := random.IntN(5); way {
 	case 0: // only the deadline can end a stall, and the body cannot be replayed
-		got = outcomeOf(s.Do(ctx, r.method, r.path, io.MultiReader(strings.NewReader(r.body)), service.Timeout(patience)))
-	case 1: // the reply is abandoned, neither read nor closed
+		got = outcomeOf(s.Do(ctx, r.method, r.path, io.MultiReader(strings.NewReader(r.body)), service.Timeout(longWait)))
+	case 1: // the response is abandoned, neither read nor closed
 		_, got.err = s.Do(ctx, r.method, r.path, strings.NewReader(r.body))
 	default:
 		got = []entryPoint{viaVerbs, viaDo, viaHTTPClient}[way-2](ctx, s.client, r)
@@ -147,7 +147,7 @@ func (s *storm) call(id int) {
 	}
 	if got.err == nil && got.status == http.StatusOK {
 		s.good.Add(1)
-		wantEqual(s.t, "the reply to call "+name, got.body, name)
+		wantEqual(s.t, "the response to call "+name, got.body, name)
 	}
 	if errors.Is(got.err, service.ErrOverloaded) || errors.Is(got.err, service.ErrCircuitOpen) || errors.Is(got.err, service.ErrToken) {
 		time.Sleep(20 * time.Millisecond) // or one refused caller would spend all its calls at once
@@ -177,7 +177,7 @@ func (s *storm) checkNothingLeaked() {
 	defer cancel()
 	held, last := 0, error(nil)
 	waitUntil(s.t, "every place is taken anew", func() bool {
-		if _, last = s.Do(ctx, "GET", "/stream", nil, service.NoRetry(), service.Timeout(patience)); last == nil {
+		if _, last = s.Do(ctx, "GET", "/stream", nil, service.NoRetry(), service.Timeout(longWait)); last == nil {
 			held++
 		}
 		return held >= stormPlaces && last != nil

@@ -32,9 +32,9 @@ func newRetry(s retrySettings, t *telemetry) policy {
 	return p.run
 }
 
-func (p *retry) run(c *call, next step) (reply, error) {
+func (p *retry) run(c *call, next step) (response, error) {
 	if p.budget != nil {
-		p.budget.earn()
+		p.budget.addCall()
 	}
 	r, err := next(c)
 	for n := 1; n <= p.max && p.worthRetrying(c, r, err); n++ {
@@ -46,17 +46,17 @@ func (p *retry) run(c *call, next step) (reply, error) {
 		if wait > p.maxWait || !c.hasTimeFor(wait) {
 			break
 		}
-		if p.budget != nil && !p.budget.spend() {
+		if p.budget != nil && !p.budget.tryAddExtra() {
 			p.denied.Inc()
 			break
 		}
-		r.setAside(c.Timeout)
+		r.bufferBody(c.Timeout)
 		if ended := c.sleep(wait); ended != nil {
 			r.discard()
-			return reply{}, ended
+			return response{}, ended
 		}
 		var made bool
-		if r, made, err = again(c, next, r, err); !made {
+		if r, made, err = retryOnce(c, next, r, err); !made {
 			break
 		}
 		p.retries.Inc()
@@ -64,19 +64,19 @@ func (p *retry) run(c *call, next step) (reply, error) {
 	return r, err
 }
 
-func (p *retry) worthRetrying(c *call, r reply, err error) bool {
+func (p *retry) worthRetrying(c *call, r response, err error) bool {
 	if err == nil && r.StatusCode == http.StatusTooManyRequests {
 		if _, invited := header.RetryAfter(r.Header); !invited {
 			return false
 		}
-	} else if judge(r, err) != unhealthy || isCertificateError(err) {
+	} else if classifyAttempt(r, err) != outcomeFailure || isCertificateError(err) {
 		return false
 	}
 	return !c.noRetry && c.Context.Err() == nil && c.canResend() &&
 		(p.nonIdempotent || c.idempotent() || errors.Is(err, wire.ErrUnsent))
 }
 
-// idempotent reports whether the service can take the call twice unharmed.
+// idempotent reports whether the service can safely receive the call twice.
 func (c *call) idempotent() bool {
 	if c.Safe() || c.Method == http.MethodPut || c.Method == http.MethodDelete {
 		return true

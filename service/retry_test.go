@@ -121,7 +121,7 @@ func TestAStreamThatCannotBeRewoundIsSentOnce(t *testing.T) {
 		must(t, err)
 		for _, got := range []outcome{outcomeOf(c.Do(t.Context(), http.MethodPut, "/", oneShot(largeJSON))), outcomeOf(c.HTTPClient().Do(made))} {
 			got.wantStatus(t, status)
-			wantEqual(t, "the reply", got.body, "why")
+			wantEqual(t, "the response", got.body, "why")
 		}
 		s.wantCount(t, 2)
 		wantEqual(t, "the body", s.last(t).Body, largeJSON)

@@ -195,7 +195,7 @@ func (s *settings) readHealth(r *setting.Reader) {
 
 // logFields lists the settings in effect, without secrets.
 func (s *settings) logFields() []zap.Field {
-	fields := []zap.Field{zap.String("url", s.base.shown)}
+	fields := []zap.Field{zap.String("url", s.base.redacted)}
 	for _, entry := range s.entries {
 		switch {
 		case entry.Key == keyAuthMode:

@@ -46,27 +46,29 @@ SERVICE_AUTH_SERVICE_RATE_LIMIT_WINDOW_MS=60000
 	basicSecret = "Basic c3ZjOnNlY3JldA==" // svc:secret
 )
 
-// A scene is auth-service, registered from a .env file, and the server behind it.
-type scene struct {
+// A specService is auth-service, registered from a .env file, and the server behind it.
+type specService struct {
 	client
 	t           *testing.T
 	api, issuer *server
 }
 
-func (s scene) get() error { return s.Get(s.t.Context(), "/keys", nil) }
+func (s specService) get() error { return s.Get(s.t.Context(), "/keys", nil) }
 
-func (s scene) fails(target error) {
+func (s specService) fails(target error) {
 	s.t.Helper()
 	outcome{err: s.get()}.wantError(s.t, target)
 }
 
-func (s scene) sends(header, value string) {
+func (s specService) sends(header, value string) {
 	s.t.Helper()
 	must(s.t, s.get())
 	wantEqual(s.t, header, s.api.last(s.t).Header.Get(header), value)
 }
 
-func (s scene) trips() float64 { return s.metric(s.t, "app_circuit_open_total", "name=auth-service") }
+func (s specService) trips() float64 {
+	return s.metric(s.t, "app_circuit_open_total", "name=auth-service")
+}
 
 func TestTheSpecification(t *testing.T) {
 	t.Parallel()
@@ -76,14 +78,14 @@ func TestTheSpecification(t *testing.T) {
 		env         string
 		options     options
 		api, issuer http.HandlerFunc
-		check       func(t *testing.T, s scene)
+		check       func(t *testing.T, s specService)
 	}{
-		{statement: "the example reads the keys at SERVICE_URL", api: answer(200, `{"keys":[{"kid":"a"}]}`), check: func(t *testing.T, s scene) {
+		{statement: "the example reads the keys at SERVICE_URL", api: answer(200, `{"keys":[{"kid":"a"}]}`), check: func(t *testing.T, s specService) {
 			var got struct{ Keys []struct{ Kid string } }
 			must(t, s.Registry.Get("auth-service").Get(t.Context(), "/keys", &got))
 			wantEqual(t, "the key and target", got.Keys[0].Kid+s.api.last(t).Target, "a/keys")
 		}},
-		{statement: "GET, POST, PATCH, PUT and DELETE are logged and traced", check: func(t *testing.T, s scene) {
+		{statement: "GET, POST, PATCH, PUT and DELETE are logged and traced", check: func(t *testing.T, s specService) {
 			for i, method := range []string{"GET", "POST", "PATCH", "PUT", "DELETE"} {
 				viaVerbs(t.Context(), s.client, request{method: method}).wantStatus(t, 200)
 				got, line := s.api.last(t), s.lines(t, "call")[i]
@@ -93,23 +95,23 @@ func TestTheSpecification(t *testing.T) {
 				wantEqual(t, "the length of traceparent", len(got.Header.Get("Traceparent")), 55)
 			}
 		}},
-		{statement: "a service has a health check", api: inTurn(answerOK, answer503), check: func(t *testing.T, s scene) {
+		{statement: "a service has a health check", api: inTurn(answerOK, answer503), check: func(t *testing.T, s specService) {
 			must(t, s.probe(t))
 			wantText(t, s.probe(t), "503")
 		}},
-		{statement: "a name is registered once", check: func(t *testing.T, s scene) {
+		{statement: "a name is registered once", check: func(t *testing.T, s specService) {
 			_, err := s.Add("auth-service", s.url)
 			wantText(t, err, "already registered")
 		}},
 		{statement: "basic auth as an option", options: options{service.WithBasicAuth("svc", "secret")},
-			check: func(_ *testing.T, s scene) { s.sends("Authorization", basicSecret) }},
+			check: func(_ *testing.T, s specService) { s.sends("Authorization", basicSecret) }},
 		{statement: "BASIC_USER and BASIC_PASS", env: "SERVICE_AUTH_SERVICE_BASIC_USER=svc\nSERVICE_AUTH_SERVICE_BASIC_PASS=secret",
-			check: func(_ *testing.T, s scene) { s.sends("Authorization", basicSecret) }},
+			check: func(_ *testing.T, s specService) { s.sends("Authorization", basicSecret) }},
 		{statement: "an API key as an option", options: options{service.WithAPIKey("caf208fb")},
-			check: func(_ *testing.T, s scene) { s.sends("x-api-key", "caf208fb") }},
+			check: func(_ *testing.T, s specService) { s.sends("x-api-key", "caf208fb") }},
 		{statement: "API_KEY", env: "SERVICE_AUTH_SERVICE_API_KEY=caf208fb",
-			check: func(_ *testing.T, s scene) { s.sends("x-api-key", "caf208fb") }},
-		{statement: "AUTH_MODE and the OAUTH keys fetch one token and cache it", env: envAll, check: func(t *testing.T, s scene) {
+			check: func(_ *testing.T, s specService) { s.sends("x-api-key", "caf208fb") }},
+		{statement: "AUTH_MODE and the OAUTH keys fetch one token and cache it", env: envAll, check: func(t *testing.T, s specService) {
 			s.sends("Authorization", "Bearer t1")
 			s.sends("Authorization", "Bearer t1")
 			s.issuer.wantCount(t, 1)
@@ -117,15 +119,15 @@ func TestTheSpecification(t *testing.T) {
 			wantEqual(t, "the token request", strings.Join([]string{got.Method, got.Target, got.Header.Get("Authorization"), got.Body}, " "),
 				"POST /oauth/token "+basicSecret+" audience=zero-app&grant_type=client_credentials&scope=read")
 		}},
-		{statement: "a token is refreshed without a 401", env: envAuth, issuer: issueTokens("1"), check: func(t *testing.T, s scene) {
+		{statement: "a token is refreshed without a 401", env: envAuth, issuer: issueTokens("1"), check: func(t *testing.T, s specService) {
 			waitUntil(t, "the next token is sent", func() bool { return s.get() == nil && s.api.lastToken(t) == "t2" })
 		}},
-		{statement: "a 401 causes a single refresh and replay", env: envAll, api: answer(401, ""), check: func(t *testing.T, s scene) {
+		{statement: "a 401 causes a single refresh and replay", env: envAll, api: answer(401, ""), check: func(t *testing.T, s specService) {
 			wantText(t, s.get(), "status 401")
 			s.api.wantCount(t, 2)
 			wantEqual(t, "the replay's token", s.api.lastToken(t), "t2")
 		}},
-		{statement: "the token breaker trips, is counted, and the stale token serves", env: envAuth, issuer: inTurn(issueTokens("1"), answer503), check: func(t *testing.T, s scene) {
+		{statement: "the token breaker trips, is counted, and the stale token serves", env: envAuth, issuer: inTurn(issueTokens("1"), answer503), check: func(t *testing.T, s specService) {
 			waitUntil(t, "it trips", func() bool { s.sends("Authorization", "Bearer t1"); return s.trips() == 1 })
 			waitUntil(t, "the token is stale", func() bool {
 				s.sends("Authorization", "Bearer t1")
@@ -133,7 +135,7 @@ func TestTheSpecification(t *testing.T) {
 			})
 			s.issuer.wantCount(t, 1+5)
 		}},
-		{statement: "by default five failures open the breaker for 30 s", api: answer503, check: func(t *testing.T, s scene) {
+		{statement: "by default five failures open the breaker for 30 s", api: answer503, check: func(t *testing.T, s specService) {
 			for range 5 {
 				wantEqual(t, "trips", s.trips(), 0)
 				wantText(t, s.get(), "status 503")
@@ -143,7 +145,7 @@ func TestTheSpecification(t *testing.T) {
 			wantEqual(t, "trips", s.trips(), 1)
 			wantEqual(t, "the cooldown", s.lines(t, "breaker is open")[0]["cooldown"], "30s")
 		}},
-		{statement: "CB_FAILURE_THRESHOLD counts attempts and CB_COOLDOWN_MS holds it open", env: envAll, api: answer503, check: func(t *testing.T, s scene) {
+		{statement: "CB_FAILURE_THRESHOLD counts attempts and CB_COOLDOWN_MS holds it open", env: envAll, api: answer503, check: func(t *testing.T, s specService) {
 			wantText(t, s.get(), "status 503")
 			wantText(t, s.get(), "status 503")
 			s.api.wantCount(t, 5)
@@ -151,30 +153,30 @@ func TestTheSpecification(t *testing.T) {
 		}},
 		{statement: "CB_HALF_OPEN_TRIALS of 1 closes it at one success", env: envPolicies, api: inTurn(answer503, answerOK),
 			options: options{service.WithBreakerThreshold(1), service.WithBreakerCooldown(time.Millisecond), service.WithMaxRetries(0)},
-			check:   func(_ *testing.T, s scene) { s.recoversAfter(1) }},
+			check:   func(_ *testing.T, s specService) { s.recoversAfter(1) }},
 		{statement: "every half-open trial must succeed", api: inTurn(answer503, answerOK),
 			options: options{service.WithBreakerThreshold(1), service.WithBreakerCooldown(time.Millisecond), service.WithBreakerTrials(3)},
-			check:   func(_ *testing.T, s scene) { s.recoversAfter(3) }},
-		{statement: "RATE_LIMIT and RATE_LIMIT_WINDOW_MS refuse without the network", env: envAll, check: func(t *testing.T, s scene) {
+			check:   func(_ *testing.T, s specService) { s.recoversAfter(3) }},
+		{statement: "RATE_LIMIT and RATE_LIMIT_WINDOW_MS refuse without the network", env: envAll, check: func(t *testing.T, s specService) {
 			for range 100 {
 				must(t, s.get())
 			}
 			s.wantRefusal(service.ErrRateLimited, time.Minute)
 			s.api.wantCount(t, 100)
 		}},
-		{statement: "the next window admits calls again", options: options{service.WithRateLimit(1), service.WithRateLimitWindow(100 * time.Millisecond)}, check: func(t *testing.T, s scene) {
+		{statement: "the next window admits calls again", options: options{service.WithRateLimit(1), service.WithRateLimitWindow(100 * time.Millisecond)}, check: func(t *testing.T, s specService) {
 			start := time.Now()
 			must(t, s.get())
 			waitUntil(t, "a call is admitted", func() bool { return s.get() == nil })
 			wantEqual(t, "a window has passed", time.Since(start) >= 100*time.Millisecond, true)
 		}},
-		{statement: "an empty TIMEOUT_MS is the default", env: envAll, api: drip(3, answer(200, "")), check: func(t *testing.T, s scene) {
+		{statement: "an empty TIMEOUT_MS is the default", env: envAll, api: drip(3, answer(200, "")), check: func(t *testing.T, s specService) {
 			must(t, s.get())
 			wantEqual(t, "the timeout", s.inEffect(t, "TIMEOUT_MS"), "10000")
 		}},
 		{statement: "TIMEOUT_MS ends an attempt", env: "SERVICE_AUTH_SERVICE_TIMEOUT_MS=20", api: stall,
-			check: func(_ *testing.T, s scene) { s.fails(service.ErrTimeout) }},
-		{statement: "MAX_RETRIES follows transport errors and 5xx, RETRY_BASE_MS times n apart", env: envAll, api: inTurn(hangUp, answer(500, ""), answer503), check: func(t *testing.T, s scene) {
+			check: func(_ *testing.T, s specService) { s.fails(service.ErrTimeout) }},
+		{statement: "MAX_RETRIES follows transport errors and 5xx, RETRY_BASE_MS times n apart", env: envAll, api: inTurn(hangUp, answer(500, ""), answer503), check: func(t *testing.T, s specService) {
 			wantText(t, s.get(), "status 503")
 			s.api.wantCount(t, 4)
 			for n, got := 1, s.api.requests(); n <= 3; n++ {
@@ -183,11 +185,11 @@ func TestTheSpecification(t *testing.T) {
 				}
 			}
 		}},
-		{statement: "404 is not retried and is ErrEntityNotFound", env: envAll, api: answer(404, ""), check: func(t *testing.T, s scene) {
+		{statement: "404 is not retried and is ErrEntityNotFound", env: envAll, api: answer(404, ""), check: func(t *testing.T, s specService) {
 			s.fails(service.ErrEntityNotFound)
 			s.api.wantCount(t, 1)
 		}},
-		{statement: "options override keys, and the other keys stay", env: envAll, api: answer503, options: options{service.WithMaxRetries(1)}, check: func(t *testing.T, s scene) {
+		{statement: "options override keys, and the other keys stay", env: envAll, api: answer503, options: options{service.WithMaxRetries(1)}, check: func(t *testing.T, s specService) {
 			wantText(t, s.get(), "status 503")
 			s.api.wantCount(t, 2)
 			wantEqual(t, "the token", s.api.lastToken(t), "t1")
@@ -201,7 +203,7 @@ func TestTheSpecification(t *testing.T) {
 			if tc.issuer == nil {
 				tc.issuer = issueTokens("3600")
 			}
-			s, dir := scene{t: t, api: newServer(t, tc.api), issuer: newServer(t, tc.issuer)}, t.TempDir()
+			s, dir := specService{t: t, api: newServer(t, tc.api), issuer: newServer(t, tc.issuer)}, t.TempDir()
 			env := strings.NewReplacer("http://localhost:8080/oauth", s.issuer.URL+"/oauth", "http://localhost:8080", s.api.URL).Replace(envURL + tc.env)
 			must(t, os.WriteFile(filepath.Join(dir, ".env"), []byte(env), 0o600))
 			loaded, err := config.Load(dir)
@@ -218,16 +220,16 @@ func TestTheSpecification(t *testing.T) {
 }
 
 // wantRefusal checks for a refusal that began lately and lasts for length.
-func (s scene) wantRefusal(target error, length time.Duration) {
+func (s specService) wantRefusal(target error, length time.Duration) {
 	s.t.Helper()
 	err := s.get()
 	outcome{err: err}.wantError(s.t, target)
-	if refusal, ok := errors.AsType[*service.Error](err); !ok || refusal.RetryAfter > length || refusal.RetryAfter < length-patience {
+	if refusal, ok := errors.AsType[*service.Error](err); !ok || refusal.RetryAfter > length || refusal.RetryAfter < length-longWait {
 		s.t.Errorf("got %#v, want a refusal for about %v", err, length)
 	}
 }
 
-func (s scene) recoversAfter(trials int) {
+func (s specService) recoversAfter(trials int) {
 	wantText(s.t, s.get(), "status 503")
 	s.waitForHalfOpen(s.t)
 	for range trials {

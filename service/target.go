@@ -16,11 +16,11 @@ import (
 
 // A baseURL is where a service lives, taken apart once.
 type baseURL struct {
-	origin *url.URL
-	path   string // escaped, with no slash at its end
-	slash  bool   // it had one
-	query  string
-	shown  string // for logs and errors
+	origin   *url.URL
+	path     string // escaped, with no slash at its end
+	slash    bool   // it had one
+	query    string
+	redacted string // for logs and errors
 }
 
 // parseURL's errors continue a sentence that names the URL, and do not quote it.
@@ -53,18 +53,18 @@ func validPort(text string) bool {
 
 func newBaseURL(u *url.URL) baseURL {
 	return baseURL{
-		origin: originOf(u),
-		path:   strings.TrimRight(u.EscapedPath(), "/"),
-		slash:  strings.HasSuffix(u.Path, "/"),
-		query:  escapeStray(u.RawQuery),
-		shown:  redact.URL(u.String()),
+		origin:   originOf(u),
+		path:     strings.TrimRight(u.EscapedPath(), "/"),
+		slash:    strings.HasSuffix(u.Path, "/"),
+		query:    escapeInvalid(u.RawQuery),
+		redacted: redact.URL(u.String()),
 	}
 }
 
 func originOf(u *url.URL) *url.URL { return &url.URL{Scheme: u.Scheme, Host: u.Host} }
 
-// hosts reports whether u has the base URL's scheme, host and port.
-func (b *baseURL) hosts(u *url.URL) bool {
+// sameOrigin reports whether u has the base URL's scheme, host and port.
+func (b *baseURL) sameOrigin(u *url.URL) bool {
 	return u.Scheme == b.origin.Scheme && strings.EqualFold(u.Hostname(), b.origin.Hostname()) && wire.Port(u) == wire.Port(b.origin)
 }
 
@@ -79,7 +79,7 @@ func (b *baseURL) target(template string, options []CallOption) (string, error) 
 	if err := filler.finish(); err != nil {
 		return "", err
 	}
-	if climbs(path) {
+	if hasDotSegment(path) {
 		return "", fmt.Errorf(`%w: it has a "." or ".." segment`, ErrBadPath)
 	}
 
@@ -104,10 +104,10 @@ func (b *baseURL) joinQuery(own string, options []CallOption) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "&")
 }
 
-// climbs looks for dot segments as the laxest server would: after decoding,
+// hasDotSegment looks for dot segments as the laxest server would: after decoding,
 // with backslashes as slashes, and ignoring what follows a semicolon.
-func climbs(escapedPath string) bool {
-	path, _ := url.PathUnescape(escapedPath) // escapeStray left no bad escape
+func hasDotSegment(escapedPath string) bool {
+	path, _ := url.PathUnescape(escapedPath) // escapeInvalid left no bad escape
 	if !strings.Contains(path, ".") {
 		return false
 	}
@@ -128,21 +128,21 @@ type paramFiller struct {
 
 func (f *paramFiller) fill(template string, escape func(string) string) string {
 	if !strings.Contains(template, "{") {
-		return escapeStray(template)
+		return escapeInvalid(template)
 	}
 	var filled strings.Builder
 	for {
 		before, rest, _ := strings.Cut(template, "{")
 		placeholder, after, closed := strings.Cut(rest, "}")
 		if !closed {
-			return filled.String() + escapeStray(template)
+			return filled.String() + escapeInvalid(template)
 		}
 		if name, keepSlashes := strings.CutSuffix(placeholder, "..."); !httpguts.ValidHeaderFieldName(name) {
-			filled.WriteString(escapeStray(before + "{" + placeholder + "}")) // such as JSON in a query
+			filled.WriteString(escapeInvalid(before + "{" + placeholder + "}")) // such as JSON in a query
 		} else if value := escape(f.value(name, keepSlashes)); keepSlashes {
-			filled.WriteString(escapeStray(before) + strings.ReplaceAll(value, "%2F", "/"))
+			filled.WriteString(escapeInvalid(before) + strings.ReplaceAll(value, "%2F", "/"))
 		} else {
-			filled.WriteString(escapeStray(before) + value)
+			filled.WriteString(escapeInvalid(before) + value)
 		}
 		template = after
 	}
@@ -175,12 +175,12 @@ func (f *paramFiller) finish() error {
 	return f.err
 }
 
-// escapeStray percent-encodes what cannot stand in a URL, and leaves escapes
+// escapeInvalid percent-encodes what is not allowed in a URL, and leaves escapes
 // that are already there.
-func escapeStray(text string) string {
+func escapeInvalid(text string) string {
 	var escaped []byte
 	for i := range len(text) {
-		if stray(text, i) {
+		if mustEscape(text, i) {
 			if escaped == nil {
 				escaped = append(make([]byte, 0, len(text)+16), text[:i]...)
 			}
@@ -195,7 +195,7 @@ func escapeStray(text string) string {
 	return string(escaped)
 }
 
-func stray(text string, i int) bool {
+func mustEscape(text string, i int) bool {
 	switch text[i] {
 	case '"', '#', '<', '>', '\\', '^', '`', '{', '|', '}':
 		return true

@@ -15,7 +15,7 @@ import (
 	"github.com/zero/zero/metrics"
 )
 
-// statusCancelled labels an attempt that its caller gave up, as nginx does, so
+// statusCancelled labels an attempt that its caller cancelled, as nginx does, so
 // that it does not count as an error of the service.
 const statusCancelled = 499
 
@@ -40,7 +40,7 @@ func newTelemetry(name string, host *Host) *telemetry {
 	t.latency = metrics.NewLatency(histogram)
 	t.refusals = t.counters("app_http_service_refusals_total", "Attempts that a policy stopped before the network.", "reason")
 	t.trips = t.counter("app_circuit_open_total", "Times that the service's or its token endpoint's breaker opened.")
-	t.gauge("app_http_service_in_flight", "Attempts that are waiting for a reply.", func() float64 { return float64(t.inFlight.Load()) })
+	t.gauge("app_http_service_in_flight", "Attempts that are waiting for a response.", func() float64 { return float64(t.inFlight.Load()) })
 	return t
 }
 
@@ -92,10 +92,10 @@ func (t *telemetry) refusal(reason string) refuser {
 }
 
 // observe gives each attempt its log line, its metric and its span.
-func (t *telemetry) observe(c *call, next step) (reply, error) {
+func (t *telemetry) observe(c *call, next step) (response, error) {
 	// A wait in an earlier policy may have outlasted the caller, which is no fault of the service.
 	if err := c.Context.Err(); err != nil {
-		return reply{}, c.fail(err)
+		return response{}, c.fail(err)
 	}
 	c.attempts++
 	line := logger.Access{Attempt: c.attempts}
@@ -134,7 +134,7 @@ func (t *telemetry) observe(c *call, next step) (reply, error) {
 func (t *telemetry) logLine(c *call, line *logger.Access) {
 	if t.access != nil {
 		line.Service, line.Method, line.CorrelationID = t.name, c.Method, c.scope.ID
-		line.Origin, line.Path = c.shownURL()
+		line.Origin, line.Path = c.redactedURL()
 		t.access.Access(line)
 	}
 }

@@ -14,20 +14,20 @@ import (
 	"github.com/zero/zero/internal/certs"
 )
 
-// trust gives the current TLS configuration for each kind of peer. With no TLS
+// tlsSource gives the current TLS configuration for each kind of peer. With no TLS
 // files set, its funcs are nil.
-type trust struct {
-	home, tokens, abroad func() *tls.Config
+type tlsSource struct {
+	origin, tokens, crossOrigin func() *tls.Config
 }
 
 type tlsConfigs struct {
-	home, tokens, abroad *tls.Config
+	origin, tokens, crossOrigin *tls.Config
 }
 
-func newTrust(s *settings, t *telemetry) (trust, error) {
+func newTLSSource(s *settings, t *telemetry) (tlsSource, error) {
 	files := slices.DeleteFunc([]string{s.tls.caFile, s.tls.certFile, s.tls.keyFile}, func(file string) bool { return file == "" })
 	if len(files) == 0 {
-		return trust{}, nil
+		return tlsSource{}, nil
 	}
 	failures := t.counter("app_http_service_certificate_errors_total", "Renewed TLS files that could not be loaded.")
 	watcher, err := certs.Watch(s.tls.load, func(err error) {
@@ -41,12 +41,12 @@ func newTrust(s *settings, t *telemetry) (trust, error) {
 		} else if errors.Is(err, certs.ErrKeyFile) {
 			key = keyTLSKeyFile
 		}
-		return trust{}, fmt.Errorf("%s: %w", s.label(key), err)
+		return tlsSource{}, fmt.Errorf("%s: %w", s.label(key), err)
 	}
-	return trust{
-		home:   func() *tls.Config { return watcher.Get().home },
-		tokens: func() *tls.Config { return watcher.Get().tokens },
-		abroad: func() *tls.Config { return watcher.Get().abroad },
+	return tlsSource{
+		origin:      func() *tls.Config { return watcher.Get().origin },
+		tokens:      func() *tls.Config { return watcher.Get().tokens },
+		crossOrigin: func() *tls.Config { return watcher.Get().crossOrigin },
 	}, nil
 }
 
@@ -65,21 +65,21 @@ func (s tlsSettings) load() (tlsConfigs, error) {
 				return configs, err
 			}
 		}
-		configs.home.RootCAs, configs.tokens.RootCAs, configs.abroad.RootCAs = private, all, all
+		configs.origin.RootCAs, configs.tokens.RootCAs, configs.crossOrigin.RootCAs = private, all, all
 	}
 	if s.certFile != "" {
 		pair, err := certs.LoadPair(s.certFile, s.keyFile)
 		if err != nil {
 			return configs, err
 		}
-		configs.home.Certificates = []tls.Certificate{*pair}
-		configs.tokens.Certificates = configs.home.Certificates
+		configs.origin.Certificates = []tls.Certificate{*pair}
+		configs.tokens.Certificates = configs.origin.Certificates
 	}
 	return configs, nil
 }
 
 // isCertificateError reports whether either side refused the other's
-// certificate, or the server speaks no TLS. Trying again mends neither.
+// certificate, or the server speaks no TLS. A retry fixes neither.
 func isCertificateError(err error) bool {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)

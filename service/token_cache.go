@@ -16,8 +16,8 @@ const (
 	// refreshPause is the least time between two refreshes that 401s begin, and
 	// between a failed fetch and the next while the token is good.
 	refreshPause = time.Second
-	// stalePatience is how long a fetch may hold up callers who have an expired token.
-	stalePatience = 500 * time.Millisecond
+	// maxStaleWait is how long a fetch may hold up callers who have an expired token.
+	maxStaleWait = 500 * time.Millisecond
 )
 
 var errTokenBreakerOpen = errors.New("the token endpoint's circuit breaker is open")
@@ -84,21 +84,21 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 	tc.mu.Unlock()
 
 	if f != nil && (held == nil || !f.afterFail) {
-		var giveUp <-chan time.Time
+		var timer <-chan time.Time
 		if held != nil {
-			giveUp = time.After(patienceOf(c, f))
+			timer = time.After(staleWait(c, f))
 		}
 		select {
 		case <-f.done:
 			cause = f.err
-		case <-giveUp:
+		case <-timer:
 		case <-c.Context.Done():
 			return nil, c.fail(fmt.Errorf("waiting for an OAuth token: %w", c.Context.Err()))
 		}
 	}
 	newest := tc.current.Load()
 	if newest == nil {
-		// Only the text: what the token endpoint did must not pass for what the service did.
+		// Only the text: what the token endpoint did must not be taken for what the service did.
 		return nil, tc.refuse(c, fmt.Errorf("%w: %s", ErrToken, cause.Error()), 0)
 	}
 	if newest == held {
@@ -107,7 +107,7 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 	return newest, nil
 }
 
-// refreshAhead is in no hurry after a failure: under load, a moment's trouble
+// refreshAhead pauses after a failure: under load, a brief outage
 // would otherwise open the breaker for longer than the token has left.
 func (tc *tokenCache) refreshAhead(held *token) {
 	tc.mu.Lock()
@@ -117,13 +117,13 @@ func (tc *tokenCache) refreshAhead(held *token) {
 	}
 }
 
-// patienceOf leaves the caller time to try the expired token.
-func patienceOf(c *call, f *fetch) time.Duration {
-	patience := stalePatience - time.Since(f.began)
+// staleWait leaves the caller time to try the expired token.
+func staleWait(c *call, f *fetch) time.Duration {
+	maxWait := maxStaleWait - time.Since(f.began)
 	if deadline, ok := c.Context.Deadline(); ok {
-		return min(patience, time.Until(deadline)/2)
+		return min(maxWait, time.Until(deadline)/2)
 	}
-	return patience
+	return maxWait
 }
 
 // refused notes a 401 for a token, and returns the fetch to wait for, if any.

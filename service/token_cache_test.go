@@ -33,7 +33,7 @@ func offlineTokens(tb testing.TB, lifetime time.Duration, issue roundTripper) *t
 func TestACachedTokenTakesNoLock(t *testing.T) {
 	t.Parallel()
 	tokens := offlineTokens(t, time.Hour, nil)
-	attempt := chain(endings[0].play, tokens.replay, tokens.attach)
+	attempt := chain(attemptResults[0].play, tokens.replay, tokens.attach)
 	tokens.mu.Lock()
 	defer tokens.mu.Unlock()
 	sent := make(chan string, 1)

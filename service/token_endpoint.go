@@ -65,7 +65,7 @@ func tokenTransport(transport *wire.Transport, timeout time.Duration) roundTripp
 		var c call
 		c.Request = wire.Request{
 			Context: request.Context(), Method: request.Method, Origin: request.URL,
-			Target: escapeStray(request.URL.RequestURI()), Body: form, Timeout: timeout,
+			Target: escapeInvalid(request.URL.RequestURI()), Body: form, Timeout: timeout,
 		}
 		c.addAll(request.Header)
 		c.add("Accept", "application/json")
@@ -120,7 +120,7 @@ func describeTokenError(err error) string {
 		return text
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return unquoted{failure.Err}.Error()
+		return unquotedError{failure.Err}.Error()
 	}
-	return "the reply was cut off, or is not a token with an access_token"
+	return "the response was cut off, or is not a token with an access_token"
 }

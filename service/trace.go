@@ -35,17 +35,17 @@ func (c *call) addTraceHeaders() {
 func (c *call) startSpan(tracer trace.Tracer) trace.Span {
 	name, _ := semconv.Method(c.Method)
 	_, span := tracer.Start(c.Context, name, trace.WithSpanKind(trace.SpanKindClient))
-	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.abroad {
+	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.crossOrigin {
 		c.set("Traceparent", headers.Parent)
 	}
 	return span
 }
 
-func (c *call) endSpan(span trace.Span, r reply, err error) {
+func (c *call) endSpan(span trace.Span, r response, err error) {
 	if !span.IsRecording() {
 		return
 	}
-	origin, path := c.shownURL()
+	origin, path := c.redactedURL()
 	port, _ := strconv.Atoi(wire.Port(c.Origin))
 	_, method := semconv.Method(c.Method)
 	attributes := append(make([]attribute.KeyValue, 0, 6), method,

@@ -45,9 +45,9 @@ func From(ctx context.Context) *Scope {
 }
 
 // With returns a context whose correlation ID is id, or a new ID if id is
-// unfit for a header. The trace that ctx is in goes on.
+// not valid in a header. The trace that ctx is in goes on.
 func With(ctx context.Context, id string) context.Context {
-	scope := &Scope{ID: fitID(id)}
+	scope := &Scope{ID: validOrNewID(id)}
 	if outer := From(ctx); outer != nil {
 		scope.once.Do(func() { scope.trace = outer.Trace() })
 	}
@@ -60,14 +60,14 @@ func (s *Scope) Adopt(header http.Header) {
 	if values := header[Header]; len(values) > 0 {
 		id = values[0]
 	}
-	s.ID = fitID(id)
+	s.ID = validOrNewID(id)
 	if parent, baggage := header["Traceparent"], header["Baggage"]; parent != nil || baggage != nil {
 		// A copy, because the handler may change its request's headers while a call reads these.
 		s.inbound = http.Header{"Traceparent": parent, "Tracestate": header["Tracestate"], "Baggage": baggage}
 	}
 }
 
-func fitID(id string) string {
+func validOrNewID(id string) string {
 	if id == "" || len(id) > maxIDLength {
 		return newID()
 	}

@@ -22,12 +22,12 @@ var errHTTP2 = errors.New("the server chose HTTP/2")
 // A conn is an HTTP/1.1 connection that one request at a time owns.
 type conn struct {
 	socket
-	stream         io.ReadWriter // the socket, or TLS over it
-	reader         *bufio.Reader
-	config         *tls.Config // that it was made with
-	tls            *tls.ConnectionState
-	born, lastUsed time.Time
-	answered       bool // some of the reply has come; TLS's own messages do not count
+	stream            io.ReadWriter // the socket, or TLS over it
+	reader            *bufio.Reader
+	config            *tls.Config // that it was made with
+	tls               *tls.ConnectionState
+	created, lastUsed time.Time
+	responded         bool // some of the response has come; TLS's own messages do not count
 }
 
 func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
@@ -39,7 +39,7 @@ func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 		if !reused {
 			var err error
 			if c, err = t.connect(r.Context, deadline, config); err != nil {
-				return nil, markUnsent(explain(r.Context, err), !sent)
+				return nil, markUnsent(translateError(r.Context, err), !sent)
 			}
 		}
 		c.begin(r.Context, now, deadline)
@@ -48,14 +48,14 @@ func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 		}
 		response, err := c.roundTrip(r)
 		if err == nil {
-			t.lend(c, r, response)
+			t.wrapBody(c, r, response)
 			return response, nil
 		}
 		c.discard()
-		err, sent = explain(r.Context, cmp.Or(c.halt, err)), sent || c.sent
+		err, sent = translateError(r.Context, cmp.Or(c.readErr, err)), sent || c.sent
 		// The server may have closed the idle connection just as the request left.
-		closedUnderUs := reused && !c.answered && r.Context.Err() == nil && !errors.Is(err, ErrTimeout)
-		if !closedUnderUs || sent && !r.Safe() {
+		closedWhileIdle := reused && !c.responded && r.Context.Err() == nil && !errors.Is(err, ErrTimeout)
+		if !closedWhileIdle || sent && !r.Safe() {
 			return nil, markUnsent(err, !sent)
 		}
 	}
@@ -70,7 +70,7 @@ func (t *Transport) connect(ctx context.Context, deadline time.Time, config *tls
 		return nil, err
 	}
 	now := time.Now()
-	c := &conn{config: config, born: now, lastUsed: now}
+	c := &conn{config: config, created: now, lastUsed: now}
 	c.stream = &c.socket
 	if err = c.open(tcp); err == nil && origin.Scheme == "https" {
 		err = c.handshake(ctx, origin.Hostname())
@@ -96,14 +96,14 @@ func (c *conn) handshake(ctx context.Context, serverName string) error {
 	}
 	c.stream, c.tls = secure, new(secure.ConnectionState())
 	if c.tls.NegotiatedProtocol == "h2" {
-		return cmp.Or(c.greetHTTP2(ctx), errHTTP2)
+		return cmp.Or(c.awaitHTTP2Settings(ctx), errHTTP2)
 	}
 	return nil
 }
 
-// greetHTTP2 waits for the server's first word. In TLS 1.3 that is when it
+// awaitHTTP2Settings waits for the server's first byte. In TLS 1.3 that is when it
 // refuses the client's certificate, a reason that the HTTP/2 client would hide.
-func (c *conn) greetHTTP2(ctx context.Context) error {
+func (c *conn) awaitHTTP2Settings(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 	const emptySettings = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 	_, _ = io.WriteString(c.stream, http2.ClientPreface+emptySettings) // the Read says why it failed
@@ -116,16 +116,17 @@ func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 	text.Bytes = r.appendTo(text.Bytes)
 	writeErr := c.poller.writeAndWait(c.stream, text.Bytes)
 	text.Release()
-	if c.answered = false; writeErr != nil && !c.sent {
+	c.responded = false
+	if writeErr != nil && !c.sent {
 		return nil, writeErr
 	}
 
-	// A write that failed midway may have been cut off by an early reply, so read on.
-	c.allowance = maxHeaderBytes
+	// A write that failed midway may have been cut off by an early response, so read on.
+	c.readLimit = maxHeaderBytes
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, err
 	}
-	c.answered = true
+	c.responded = true
 	var head *http.Request
 	if r.Method == http.MethodHead {
 		head = &http.Request{Method: http.MethodHead}
@@ -136,9 +137,9 @@ func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 		case err != nil:
 			return nil, err
 		case response.StatusCode == http.StatusSwitchingProtocols:
-			return nil, errUnaskedSwitch
+			return nil, errUnexpectedUpgrade
 		case response.StatusCode/100 != 1:
-			c.allowance = math.MaxInt64
+			c.readLimit = math.MaxInt64
 			response.TLS = c.tls
 			response.Close = response.Close || writeErr != nil
 			return response, nil
@@ -146,9 +147,9 @@ func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 	}
 }
 
-// quiet reports whether the connection is open and has nothing to say. Bytes
-// that nobody asked for would pass for the next caller's reply.
-func (c *conn) quiet() bool {
+// isIdle reports whether the connection is open and has nothing to read.
+// Unsolicited bytes would be taken for the next caller's response.
+func (c *conn) isIdle() bool {
 	c.polling = true
 	_, err := c.reader.Peek(1)
 	c.polling = false

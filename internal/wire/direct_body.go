@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 )
 
-// lend hands the connection to the reply's body, which returns it to the pool.
-func (t *Transport) lend(c *conn, r *Request, response *http.Response) {
+// wrapBody hands the connection to the response's body, which returns it to the pool.
+func (t *Transport) wrapBody(c *conn, r *Request, response *http.Response) {
 	switch length := response.ContentLength; {
 	case response.Body == http.NoBody:
 		t.pool.put(c, !response.Close)
@@ -17,23 +17,23 @@ func (t *Transport) lend(c *conn, r *Request, response *http.Response) {
 		// Copying what is already here costs less than a timer and a watch on the context.
 		whole := make([]byte, length)
 		_, _ = io.ReadFull(response.Body, whole)
-		response.Body = &arrivedBody{rest: whole}
+		response.Body = &bufferedBody{rest: whole}
 		t.pool.put(c, !response.Close)
 	default:
 		if r.Streamed {
-			c.pace(r.Timeout)
+			c.setReadTimeout(r.Timeout)
 		}
 		response.Body = &directBody{pool: &t.pool, conn: c, source: response.Body, reusable: !response.Close}
 	}
 }
 
-// An arrivedBody is a whole body that no longer needs its connection.
-type arrivedBody struct {
+// A bufferedBody is a whole body that no longer needs its connection.
+type bufferedBody struct {
 	rest   []byte
 	closed atomic.Bool
 }
 
-func (b *arrivedBody) Read(p []byte) (int, error) {
+func (b *bufferedBody) Read(p []byte) (int, error) {
 	if b.closed.Load() {
 		return 0, errBodyClosed
 	}
@@ -44,7 +44,7 @@ func (b *arrivedBody) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (b *arrivedBody) Close() error {
+func (b *bufferedBody) Close() error {
 	b.closed.Store(true)
 	return nil
 }
@@ -71,7 +71,7 @@ func (b *directBody) Read(p []byte) (int, error) {
 	if err != nil {
 		complete := err == io.EOF //nolint:errorlint // only a bare io.EOF is the body's end
 		if !complete {
-			err = explain(b.conn.ctx, cmp.Or(b.conn.halt, err))
+			err = translateError(b.conn.ctx, cmp.Or(b.conn.readErr, err))
 		}
 		b.finish(err, complete)
 	}

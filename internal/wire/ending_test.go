@@ -13,19 +13,19 @@ import (
 	"time"
 )
 
-// stalls are the places where a reply can stop coming.
+// stalls are the places where a response can stop coming.
 var stalls = map[string]string{
-	"before the reply":   "",
-	"in the status line": "HTTP/1.1 2",
-	"in a header's name": "HTTP/1.1 200 OK\r\nContent-Le",
-	"after a 1xx":        "HTTP/1.1 102 Processing\r\n\r\n",
-	"in the body":        halfReply,
-	"in an endless body": "HTTP/1.0 200 OK\r\n\r\nhalf",
-	"in the trailer":     chunkedHead + "4\r\nhalf\r\n0\r\nSum: 1",
+	"before the response": "",
+	"in the status line":  "HTTP/1.1 2",
+	"in a header's name":  "HTTP/1.1 200 OK\r\nContent-Le",
+	"after a 1xx":         "HTTP/1.1 102 Processing\r\n\r\n",
+	"in the body":         halfResponse,
+	"in an endless body":  "HTTP/1.0 200 OK\r\n\r\nhalf",
+	"in the trailer":      chunkedHead + "4\r\nhalf\r\n0\r\nSum: 1",
 }
 
 func TestCancelledRequestNeverLeaves(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		p, r := b.warm(), b.post()
 		cancellable(r)()
 		b.wantError(b.fetch(r)().err, context.Canceled, ErrUnsent)
@@ -35,7 +35,7 @@ func TestCancelledRequestNeverLeaves(t *testing.T) {
 }
 
 func TestCancellationWhileDiallingIsUnsent(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		r, options, ended := b.post(), b.transport.options, make(chan struct{})
 		defer close(ended)
 		cancel := cancellable(r)
@@ -50,7 +50,7 @@ func TestCancellationWhileDiallingIsUnsent(t *testing.T) {
 }
 
 func TestStalledHandshakeEndsUnsent(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		b.origin.Scheme = "https" // the listener never answers
 		r := b.post()
 		cancel, wait := cancellable(r), b.fetch(r)
@@ -59,13 +59,13 @@ func TestStalledHandshakeEndsUnsent(t *testing.T) {
 		b.wantError(wait().err, context.Canceled, ErrUnsent)
 
 		r = b.post()
-		r.Timeout = brief
+		r.Timeout = shortTimeout
 		b.wantError(b.fetch(r)().err, ErrTimeout, ErrUnsent)
 	})
 }
 
-func TestCancellationEndsAStalledReply(t *testing.T) {
-	eachCase(t, stalls, func(b *bed, start string) {
+func TestCancellationEndsAStalledResponse(t *testing.T) {
+	eachCase(t, stalls, func(b *fixture, start string) {
 		p, r := b.warm(), b.request(http.MethodGet)
 		cancel, wait := cancellable(r), b.fetch(r)
 		p.answer(start)
@@ -76,10 +76,10 @@ func TestCancellationEndsAStalledReply(t *testing.T) {
 	})
 }
 
-func TestTimeoutEndsAStalledReply(t *testing.T) {
-	eachCase(t, stalls, func(b *bed, start string) {
+func TestTimeoutEndsAStalledResponse(t *testing.T) {
+	eachCase(t, stalls, func(b *fixture, start string) {
 		p, r := b.warm(), b.request(http.MethodGet)
-		r.Timeout = brief
+		r.Timeout = shortTimeout
 		wait := b.fetch(r)
 		p.answer(start)
 		b.wantError(wait().err, ErrTimeout)
@@ -89,13 +89,13 @@ func TestTimeoutEndsAStalledReply(t *testing.T) {
 }
 
 func TestDeadlineIsNotTheTimeout(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		p, r := b.warm(), b.request(http.MethodGet)
-		ctx, cancel := context.WithTimeoutCause(r.Context, brief, errors.New("the caller's own words"))
+		ctx, cancel := context.WithTimeoutCause(r.Context, shortTimeout, errors.New("the caller's own words"))
 		defer cancel()
 		r.Context = ctx
 		wait := b.fetch(r)
-		p.answer(halfReply)
+		p.answer(halfResponse)
 		b.wantError(wait().err, context.DeadlineExceeded)
 		p.wantClosed()
 	})
@@ -103,13 +103,13 @@ func TestDeadlineIsNotTheTimeout(t *testing.T) {
 
 func TestTimeoutCoversAWholeBodyButOnlyThePausesOfAStream(t *testing.T) {
 	const drops = 24
-	eachCase(t, map[string]bool{"whole": false, "streamed": true}, func(b *bed, streamed bool) {
+	eachCase(t, map[string]bool{"whole": false, "streamed": true}, func(b *fixture, streamed bool) {
 		p, r := b.warm(), b.request(http.MethodGet)
-		r.Timeout, r.Streamed = 2*brief, streamed
+		r.Timeout, r.Streamed = 2*shortTimeout, streamed
 		wait := b.fetch(r)
 		p.answer(chunkedHead)
 		for range drops {
-			time.Sleep(brief / 10)
+			time.Sleep(shortTimeout / 10)
 			p.say("1\r\n.\r\n")
 		}
 		got := wait()
@@ -120,32 +120,32 @@ func TestTimeoutCoversAWholeBodyButOnlyThePausesOfAStream(t *testing.T) {
 	})
 }
 
-// stream returns a streamed reply that has come as far as halfReply.
-func (b *bed) stream(r *Request) (*peer, result) {
+// stream returns a streamed response that has come as far as halfResponse.
+func (b *fixture) stream(r *Request) (*peer, result) {
 	b.Helper()
 	p := b.warm()
 	r.Streamed = true
 	wait := b.begin(r)
-	p.answer(halfReply)
+	p.answer(halfResponse)
 	got := wait()
 	must(b, got.err)
 	return p, got
 }
 
 func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		r := b.request(http.MethodGet)
-		r.Timeout = brief
+		r.Timeout = shortTimeout
 		p, got := b.stream(r)
 		p.say("more")
-		time.Sleep(brief * 3 / 2)
-		b.wantReply(got.readBody(), 200, "halfmore")
+		time.Sleep(shortTimeout * 3 / 2)
+		b.wantResponse(got.readBody(), 200, "halfmore")
 		p.wantReused()
 	})
 }
 
 func TestAbandonedStreamIsClosedWithItsContext(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		r := b.request(http.MethodGet)
 		cancel := cancellable(r)
 		p, got := b.stream(r)
@@ -156,23 +156,23 @@ func TestAbandonedStreamIsClosedWithItsContext(t *testing.T) {
 }
 
 func TestEndOfAnEarlierContextSparesTheConnection(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		r := b.request(http.MethodGet)
 		cancel := cancellable(r)
 		p, got := b.stream(r)
 		p.say("more")
-		b.wantReply(got.readBody(), 200, "halfmore")
+		b.wantResponse(got.readBody(), 200, "halfmore")
 		wait := b.fetch(b.post())
 		p.answer("")
 		cancel()
 		got.Body.Close()
 		p.say(ok("next"))
-		b.wantReply(wait(), 200, "next")
+		b.wantResponse(wait(), 200, "next")
 	})
 }
 
 func TestCloseWakesARead(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		p, got := b.stream(b.request(http.MethodGet))
 		_, err := io.ReadFull(got.Body, make([]byte, len("half")))
 		must(b, err)
@@ -189,7 +189,7 @@ func TestCloseWakesARead(t *testing.T) {
 }
 
 func TestClosingAnUnfinishedBodyDropsTheConnection(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		p, got := b.stream(b.request(http.MethodGet))
 		must(b, got.Body.Close())
 		b.wantError(got.readBody().err, errBodyClosed)
@@ -198,7 +198,7 @@ func TestClosingAnUnfinishedBodyDropsTheConnection(t *testing.T) {
 }
 
 func TestClosingAnUnreadBodyThatHasArrivedKeepsTheConnection(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		const calls = 20
 		b.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "unread") })
 		for range calls {
@@ -213,13 +213,13 @@ func TestClosingAnUnreadBodyThatHasArrivedKeepsTheConnection(t *testing.T) {
 }
 
 func TestClosedTransportLetsARequestFinish(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		busy, got := b.stream(b.request(http.MethodGet))
 		idle := b.warm()
 		b.transport.Close()
 		idle.wantClosed()
 		busy.say("more")
-		b.wantReply(got.readBody(), 200, "halfmore")
+		b.wantResponse(got.readBody(), 200, "halfmore")
 		busy.wantClosed()
 	})
 }
@@ -235,7 +235,7 @@ func (c *countedCloser) Close() error {
 }
 
 func TestUnsentStreamIsLeftWhole(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		b.origin.Scheme = "https" // the listener never answers
 		text := strings.NewReader("once")
 		source, r := &countedCloser{Reader: text}, b.request(http.MethodPost)
@@ -250,7 +250,7 @@ func TestUnsentStreamIsLeftWhole(t *testing.T) {
 }
 
 func TestFaultOfTheStreamIsNotTheServers(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		b.serve(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 		broken, r := errors.New("disk"), b.request(http.MethodPost)
 		r.Stream = io.NopCloser(io.MultiReader(strings.NewReader("start"), iotest.ErrReader(broken)))
@@ -266,9 +266,9 @@ func TestFaultOfTheStreamIsNotTheServers(t *testing.T) {
 			b.wantError(got.err, ErrSource, errWrongLength)
 		}
 
-		b.wantReply(b.fetch(b.post())(), 200, "")
+		b.wantResponse(b.fetch(b.post())(), 200, "")
 		r = b.request(http.MethodPost)
-		r.Timeout, r.Streamed = brief, true
+		r.Timeout, r.Streamed = shortTimeout, true
 		r.Stream, _ = io.Pipe()
 		b.wantError(b.fetch(r)().err, ErrSource, ErrTimeout)
 	})

@@ -23,15 +23,15 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	log.SetOutput(io.Discard) // http.Transport reports each unsolicited reply there
+	log.SetOutput(io.Discard) // http.Transport reports each unsolicited response there
 	goleak.VerifyTestMain(m)
 }
 
 const (
-	// patience bounds a wait for something that must happen.
-	patience = 15 * time.Second
-	// brief is a timeout that a test means to run out.
-	brief = 300 * time.Millisecond
+	// longWait bounds a wait for something that must happen.
+	longWait = 15 * time.Second
+	// shortTimeout is a timeout that a test means to run out.
+	shortTimeout = 300 * time.Millisecond
 )
 
 // A route is one way for a request to travel.
@@ -40,8 +40,8 @@ type route struct {
 	protocol       string // that the server offers in TLS
 }
 
-// A bed is a Transport and a server whose every byte the test scripts.
-type bed struct {
+// A fixture is a Transport and a server whose every byte the test scripts.
+type fixture struct {
 	*testing.T
 	route
 	transport *Transport
@@ -52,7 +52,7 @@ type bed struct {
 }
 
 // eachRoute holds both paths, in plain and TLS, to test.
-func eachRoute(t *testing.T, test func(b *bed)) {
+func eachRoute(t *testing.T, test func(b *fixture)) {
 	t.Parallel()
 	var runs sync.WaitGroup // they mostly wait, so they need not queue for a core
 	for name, r := range map[string]route{
@@ -61,25 +61,25 @@ func eachRoute(t *testing.T, test func(b *bed)) {
 		"standard":     {},
 		"standard TLS": {secure: true, protocol: "http/1.1"},
 	} {
-		runs.Go(func() { t.Run(name, func(t *testing.T) { test(newBed(t, r)) }) })
+		runs.Go(func() { t.Run(name, func(t *testing.T) { test(newFixture(t, r)) }) })
 	}
 	runs.Wait()
 }
 
 // eachCase is eachRoute for each entry of a table.
-func eachCase[T any](t *testing.T, cases map[string]T, test func(b *bed, c T)) {
+func eachCase[T any](t *testing.T, cases map[string]T, test func(b *fixture, c T)) {
 	t.Parallel()
 	for name, c := range cases {
-		t.Run(name, func(t *testing.T) { eachRoute(t, func(b *bed) { test(b, c) }) })
+		t.Run(name, func(t *testing.T) { eachRoute(t, func(b *fixture) { test(b, c) }) })
 	}
 }
 
-func newBed(t *testing.T, r route) *bed {
+func newFixture(t *testing.T, r route) *fixture {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { listener.Close() })
-	b := &bed{T: t, route: r, listener: listener, origin: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
-	options := Options{Origin: b.origin, Timeout: patience, OnDial: func() { b.dials.Add(1) }}
+	b := &fixture{T: t, route: r, listener: listener, origin: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
+	options := Options{Origin: b.origin, Timeout: longWait, OnDial: func() { b.dials.Add(1) }}
 	if r.secure {
 		ca := certtest.NewCA(t)
 		trust := &tls.Config{RootCAs: ca.Pool, CurvePreferences: []tls.CurveID{tls.X25519}}
@@ -90,8 +90,8 @@ func newBed(t *testing.T, r route) *bed {
 	return b
 }
 
-// use replaces the bed's Transport.
-func (b *bed) use(options Options) {
+// use replaces the fixture's Transport.
+func (b *fixture) use(options Options) {
 	if b.transport = New(options); !b.direct {
 		b.transport.indirect.Store(true)
 	}
@@ -99,7 +99,7 @@ func (b *bed) use(options Options) {
 }
 
 // serve answers with a real server in place of a script.
-func (b *bed) serve(handler http.HandlerFunc) {
+func (b *fixture) serve(handler http.HandlerFunc) {
 	server, listener := &http.Server{Handler: handler}, b.listener
 	if b.secure {
 		listener = tls.NewListener(listener, b.serverTLS)
@@ -108,11 +108,11 @@ func (b *bed) serve(handler http.HandlerFunc) {
 	b.Cleanup(func() { server.Close() })
 }
 
-func (b *bed) request(method string, header ...Field) *Request {
-	return &Request{Context: b.Context(), Method: method, Origin: b.origin, Target: "/", Header: header, Timeout: patience}
+func (b *fixture) request(method string, header ...Field) *Request {
+	return &Request{Context: b.Context(), Method: method, Origin: b.origin, Target: "/", Header: header, Timeout: longWait}
 }
 
-func (b *bed) post(header ...Field) *Request {
+func (b *fixture) post(header ...Field) *Request {
 	r := b.request(http.MethodPost, header...)
 	r.Body = []byte("charge")
 	return r
@@ -139,22 +139,22 @@ func (r result) readBody() result {
 	return r
 }
 
-func (b *bed) send(r *Request) result {
+func (b *fixture) send(r *Request) result {
 	response, err := b.transport.Send(r)
 	return result{Response: response, err: err}
 }
 
-// begin sends r in the background; wait returns at the reply's headers.
-func (b *bed) begin(r *Request) (wait func() result) {
+// begin sends r in the background; wait returns at the response's headers.
+func (b *fixture) begin(r *Request) (wait func() result) {
 	return b.background(func() result { return b.send(r) })
 }
 
 // fetch is begin with the body read.
-func (b *bed) fetch(r *Request) (wait func() result) {
+func (b *fixture) fetch(r *Request) (wait func() result) {
 	return b.background(func() result { return b.send(r).readBody() })
 }
 
-func (b *bed) background(work func() result) (wait func() result) {
+func (b *fixture) background(work func() result) (wait func() result) {
 	done := make(chan result, 1)
 	go func() { done <- work() }()
 	return func() result {
@@ -162,14 +162,14 @@ func (b *bed) background(work func() result) (wait func() result) {
 		select {
 		case r := <-done:
 			return r
-		case <-time.After(patience / 2):
+		case <-time.After(longWait / 2):
 			b.Fatal("the request did not end")
 			return result{}
 		}
 	}
 }
 
-func (b *bed) wantReply(got result, status int, body string) {
+func (b *fixture) wantResponse(got result, status int, body string) {
 	b.Helper()
 	must(b, got.err)
 	if got.StatusCode != status || got.body != body {
@@ -178,7 +178,7 @@ func (b *bed) wantReply(got result, status int, body string) {
 }
 
 // wantError checks that err matches these, and no other of the package's sentinels.
-func (b *bed) wantError(err error, want ...error) {
+func (b *fixture) wantError(err error, want ...error) {
 	b.Helper()
 	if err == nil {
 		b.Fatalf("got no error, want one that matches %v", want)
@@ -190,7 +190,7 @@ func (b *bed) wantError(err error, want ...error) {
 	}
 }
 
-func (b *bed) wantDials(want int64) {
+func (b *fixture) wantDials(want int64) {
 	b.Helper()
 	if got := b.dials.Load(); got != want {
 		b.Fatalf("dialled %d times, want %d", got, want)
@@ -200,21 +200,21 @@ func (b *bed) wantDials(want int64) {
 // A peer is the server's end of a connection.
 type peer struct {
 	net.Conn
-	bed    *bed
-	reader *bufio.Reader
+	fixture *fixture
+	reader  *bufio.Reader
 }
 
-func (b *bed) acceptTCP() net.Conn {
+func (b *fixture) acceptTCP() net.Conn {
 	b.Helper()
-	must(b, b.listener.(*net.TCPListener).SetDeadline(time.Now().Add(patience/2)))
+	must(b, b.listener.(*net.TCPListener).SetDeadline(time.Now().Add(longWait/2)))
 	tcp, err := b.listener.Accept()
 	must(b, err)
 	b.Cleanup(func() { tcp.Close() })
-	must(b, tcp.SetDeadline(time.Now().Add(patience/2)))
+	must(b, tcp.SetDeadline(time.Now().Add(longWait/2)))
 	return tcp
 }
 
-func (b *bed) accept() *peer {
+func (b *fixture) accept() *peer {
 	b.Helper()
 	c := b.acceptTCP()
 	if b.secure {
@@ -224,27 +224,27 @@ func (b *bed) accept() *peer {
 }
 
 // warm returns a new connection that has served a request and is now idle.
-func (b *bed) warm() *peer {
+func (b *fixture) warm() *peer {
 	b.Helper()
 	wait := b.fetch(b.request(http.MethodGet))
 	p := b.accept().answer(ok("warm"))
-	b.wantReply(wait(), 200, "warm")
+	b.wantResponse(wait(), 200, "warm")
 	return p
 }
 
 // head reads a request up to its body.
 func (p *peer) head() *http.Request {
-	p.bed.Helper()
+	p.fixture.Helper()
 	request, err := http.ReadRequest(p.reader)
-	must(p.bed, err)
+	must(p.fixture, err)
 	return request
 }
 
 // answer reads a whole request, and then writes text.
 func (p *peer) answer(text string) *peer {
-	p.bed.Helper()
+	p.fixture.Helper()
 	_, err := io.Copy(io.Discard, p.head().Body)
-	must(p.bed, err)
+	must(p.fixture, err)
 	p.say(text)
 	return p
 }
@@ -255,36 +255,36 @@ func (p *peer) say(text string) {
 
 // wantReused checks that the next request comes on p.
 func (p *peer) wantReused() {
-	p.bed.Helper()
-	wait := p.bed.fetch(p.bed.post())
+	p.fixture.Helper()
+	wait := p.fixture.fetch(p.fixture.post())
 	p.answer(ok("again"))
-	p.bed.wantReply(wait(), 200, "again")
+	p.fixture.wantResponse(wait(), 200, "again")
 }
 
 // wantClosed checks that the client hangs up with no more to say.
 func (p *peer) wantClosed() {
-	p.bed.Helper()
+	p.fixture.Helper()
 	if n, err := io.Copy(io.Discard, p.reader); n > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
-		p.bed.Fatalf("the connection was not closed: read %d bytes, then %v", n, err)
+		p.fixture.Fatalf("the connection was not closed: read %d bytes, then %v", n, err)
 	}
 }
 
 // wantReplaced checks that the next request, a POST, comes on a new connection.
 func (p *peer) wantReplaced() {
-	b := p.bed
+	b := p.fixture
 	b.Helper()
 	if !b.direct {
 		p.wantClosed() // http.Transport notices in the background, the direct path when it next looks
 	}
 	wait := b.fetch(b.post())
 	b.accept().answer(ok("fresh"))
-	b.wantReply(wait(), 200, "fresh")
+	b.wantResponse(wait(), 200, "fresh")
 	p.wantClosed()
 }
 
 const (
-	chunkedHead = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-	halfReply   = "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf"
+	chunkedHead  = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+	halfResponse = "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf"
 )
 
 func ok(body string) string {

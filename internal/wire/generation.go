@@ -25,11 +25,11 @@ type standard struct {
 // A generation's connections are closed once it is replaced and its last
 // request has ended.
 type generation struct {
-	transport *http.Transport
-	born      time.Time
-	tls       *tls.Config
-	hangUp    context.CancelFunc
-	requests  int
+	transport  *http.Transport
+	created    time.Time
+	tls        *tls.Config
+	closeConns context.CancelFunc
+	requests   int
 }
 
 func (s *standard) acquire() *generation {
@@ -37,7 +37,7 @@ func (s *standard) acquire() *generation {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	g := s.current
-	if g == nil || g.tls != config || s.options.MaxAge > 0 && time.Since(g.born) >= s.options.MaxAge {
+	if g == nil || g.tls != config || s.options.MaxAge > 0 && time.Since(g.created) >= s.options.MaxAge {
 		s.retire()
 		if g = newGeneration(s.options, config); !s.closed {
 			s.current = g
@@ -51,7 +51,7 @@ func (s *standard) release(g *generation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g.requests--; g != s.current {
-		g.windDown()
+		g.closeUnused()
 	}
 }
 
@@ -64,33 +64,33 @@ func (s *standard) close() {
 
 func (s *standard) retire() {
 	if s.current != nil {
-		s.current.windDown()
+		s.current.closeUnused()
 		s.current = nil
 	}
 }
 
-func (g *generation) windDown() {
-	go g.transport.CloseIdleConnections() // saying goodbye in TLS can block
+func (g *generation) closeUnused() {
+	go g.transport.CloseIdleConnections() // TLS's close_notify can block
 	if g.requests == 0 {
-		g.hangUp()
+		g.closeConns()
 	}
 }
 
 func newGeneration(options *Options, config *tls.Config) *generation {
-	life, hangUp := context.WithCancel(context.Background())
-	patience := max(options.Timeout, time.Second)
+	ctx, closeConns := context.WithCancel(context.Background())
+	pingTimeout := max(options.Timeout, time.Second)
 	transport := &http.Transport{
 		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
-			tcp, err := options.dial(life, address)
+			tcp, err := options.dial(ctx, address)
 			if err != nil {
 				return nil, err
 			}
-			return own(life, tcp), nil
+			return own(ctx, tcp), nil
 		},
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return options.Proxy(r.URL) },
 		TLSClientConfig:        config.Clone(),
 		TLSHandshakeTimeout:    options.Timeout,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: min(patience, 10*time.Second), PingTimeout: min(patience, 5*time.Second)},
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: min(pingTimeout, 10*time.Second), PingTimeout: min(pingTimeout, 5*time.Second)},
 		DisableCompression:     true,
 		ExpectContinueTimeout:  time.Second,
 		MaxIdleConns:           maxIdleConns,
@@ -102,5 +102,5 @@ func newGeneration(options *Options, config *tls.Config) *generation {
 	// PROTOCOL_ERROR, though a POST may have been carried out. This one does so
 	// only after GOAWAY or REFUSED_STREAM. It fails only if called twice.
 	_ = http2.ConfigureTransport(transport) //nolint:staticcheck // deprecated for the client that has that fault
-	return &generation{transport: transport, born: time.Now(), tls: config, hangUp: hangUp}
+	return &generation{transport: transport, created: time.Now(), tls: config, closeConns: closeConns}
 }

@@ -15,34 +15,34 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
-func newHTTP2Bed(t *testing.T) *bed {
+func newHTTP2Fixture(t *testing.T) *fixture {
 	t.Parallel()
-	return newBed(t, route{direct: true, secure: true, protocol: "h2"})
+	return newFixture(t, route{direct: true, secure: true, protocol: "h2"})
 }
 
 func TestServerThatOffersHTTP2IsSpokenToOnOneConnection(t *testing.T) {
-	b := newHTTP2Bed(t)
+	b := newHTTP2Fixture(t)
 	var served atomic.Int64
 	b.serve(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, " ", served.Add(1)) })
-	b.wantReply(b.fetch(b.post())(), 200, "HTTP/2.0 1")
+	b.wantResponse(b.fetch(b.post())(), 200, "HTTP/2.0 1")
 	dials := b.dials.Load()
-	b.wantReply(b.fetch(b.post())(), 200, "HTTP/2.0 2")
+	b.wantResponse(b.fetch(b.post())(), 200, "HTTP/2.0 2")
 	b.wantDials(dials)
 }
 
 func TestHTTP2StreamEndsAloneByTimeoutOrCancellation(t *testing.T) {
-	b := newHTTP2Bed(t)
+	b := newHTTP2Fixture(t)
 	b.serve(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		}
 	})
-	b.wantReply(b.fetch(b.post())(), 200, "")
+	b.wantResponse(b.fetch(b.post())(), 200, "")
 	dials := b.dials.Load()
 
 	r := b.request(http.MethodGet)
-	r.Timeout = brief
+	r.Timeout = shortTimeout
 	b.wantError(b.fetch(r)().err, ErrTimeout)
 	r = b.request(http.MethodGet)
 	cancel := cancellable(r)
@@ -50,12 +50,12 @@ func TestHTTP2StreamEndsAloneByTimeoutOrCancellation(t *testing.T) {
 	cancel()
 	b.wantError(got.readBody().err, context.Canceled)
 
-	b.wantReply(b.fetch(b.post())(), 200, "")
+	b.wantResponse(b.fetch(b.post())(), 200, "")
 	b.wantDials(dials)
 }
 
 // serveFrames meets the first whole request with first, and later ones with a 200.
-func (b *bed) serveFrames(first func(framer *http2.Framer, stream uint32) error) (requests *atomic.Int64) {
+func (b *fixture) serveFrames(first func(framer *http2.Framer, stream uint32) error) (requests *atomic.Int64) {
 	requests = new(atomic.Int64)
 	var status bytes.Buffer
 	must(b, hpack.NewEncoder(&status).WriteField(hpack.HeaderField{Name: ":status", Value: "200"}))
@@ -98,17 +98,17 @@ func TestHTTP2RequestIsResentOnlyIfTheServerSaysItDidNothing(t *testing.T) {
 	} {
 		for _, body := range []string{"", "charge"} {
 			t.Run(name+"/"+body, func(t *testing.T) {
-				b := newHTTP2Bed(t)
+				b := newHTTP2Fixture(t)
 				requests, r := b.serveFrames(c.first), b.request(http.MethodPost)
 				r.Body = []byte(body)
 				want := int64(2)
 				if got := b.fetch(r)(); c.resent {
-					b.wantReply(got, 200, "")
+					b.wantResponse(got, 200, "")
 					want++
 				} else {
 					b.wantError(got.err)
 				}
-				b.wantReply(b.fetch(b.post())(), 200, "")
+				b.wantResponse(b.fetch(b.post())(), 200, "")
 				if got := requests.Load(); got != want {
 					t.Errorf("two calls made %d requests, want %d", got, want)
 				}

@@ -10,15 +10,15 @@ import (
 // generation at the latest.
 type ownedConn struct {
 	net.Conn
-	life    context.Context
+	ctx     context.Context
 	end     context.CancelFunc
 	reading chan struct{} // holds a token during a Read
 }
 
 func own(generation context.Context, tcp net.Conn) *ownedConn {
 	c := &ownedConn{Conn: tcp, reading: make(chan struct{}, 1)}
-	c.life, c.end = context.WithCancel(generation)
-	context.AfterFunc(c.life, func() { _ = tcp.Close() })
+	c.ctx, c.end = context.WithCancel(generation)
+	context.AfterFunc(c.ctx, func() { _ = tcp.Close() })
 	return c
 }
 
@@ -40,19 +40,19 @@ func (c *ownedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// awaitQuiet holds a request back until http.Transport has found nothing left
-// over on an HTTP/1.1 connection, or has closed it for what it found. It lends
-// a connection out before it looks, so a doubled reply could go to the next caller.
-func awaitQuiet(ctx context.Context, c net.Conn) {
+// awaitIdleCheck holds a request back until http.Transport has found nothing left
+// over on an HTTP/1.1 connection, or has closed it for what it found. It hands
+// a connection out before it checks, so a doubled response could go to the next caller.
+func awaitIdleCheck(ctx context.Context, c net.Conn) {
 	switch c := c.(type) {
 	case *tls.Conn:
 		if c.ConnectionState().NegotiatedProtocol != "h2" {
-			awaitQuiet(ctx, c.NetConn())
+			awaitIdleCheck(ctx, c.NetConn())
 		}
 	case *ownedConn:
 		select {
 		case <-c.reading:
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 		case <-ctx.Done():
 		}
 	}

@@ -54,8 +54,8 @@ func (p *poller) read(into []byte) (int, error) {
 }
 
 // writeAndWait writes a request through to, and waits until the socket may have
-// its reply. A Read at this point would only spend a system call on finding
-// nothing. The write is inside the wait so that the reply cannot slip between
+// its response. A Read at this point would only spend a system call on finding
+// nothing. The write is inside the wait so that the response cannot slip between
 // the two. Why a wait ended is left for the next Read to find.
 func (p *poller) writeAndWait(to io.Writer, request []byte) error {
 	p.to, p.bytes = to, request

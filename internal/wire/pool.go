@@ -20,7 +20,7 @@ type pool struct {
 	closed  bool
 }
 
-// take returns a connection that is fit for a request, or nil.
+// take returns a connection that can serve a request, or nil.
 func (p *pool) take(now time.Time, config *tls.Config) *conn {
 	for {
 		p.mu.Lock()
@@ -32,7 +32,7 @@ func (p *pool) take(now time.Time, config *tls.Config) *conn {
 		c := p.idle[last]
 		p.idle[last], p.idle = nil, p.idle[:last]
 		p.mu.Unlock()
-		if c.config == config && p.fit(c, now) {
+		if c.config == config && p.reusable(c, now) {
 			c.lastUsed = now
 			return c
 		}
@@ -60,8 +60,8 @@ func (p *pool) keep(c *conn) bool {
 	return true
 }
 
-func (p *pool) fit(c *conn, now time.Time) bool {
-	return now.Sub(c.lastUsed) < idleTimeout && (p.maxAge <= 0 || now.Sub(c.born) < p.maxAge) && c.quiet()
+func (p *pool) reusable(c *conn, now time.Time) bool {
+	return now.Sub(c.lastUsed) < idleTimeout && (p.maxAge <= 0 || now.Sub(c.created) < p.maxAge) && c.isIdle()
 }
 
 func (p *pool) sweep() {
@@ -69,13 +69,14 @@ func (p *pool) sweep() {
 	defer p.mu.Unlock()
 	now := time.Now()
 	p.idle = slices.DeleteFunc(p.idle, func(c *conn) bool {
-		unfit := !p.fit(c, now)
-		if unfit {
+		stale := !p.reusable(c, now)
+		if stale {
 			_ = c.Close()
 		}
-		return unfit
+		return stale
 	})
-	if p.sweeper = nil; len(p.idle) > 0 {
+	p.sweeper = nil
+	if len(p.idle) > 0 {
 		p.sweeper = time.AfterFunc(sweepInterval, p.sweep)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// MaxDirectBody is the largest body that is written before the reply is
+// MaxDirectBody is the largest body that is written before the response is
 // watched for. It fits in the sockets' buffers, so a server that answers early
 // without reading cannot stall the write.
 const MaxDirectBody = 32 << 10
@@ -39,7 +39,7 @@ type Request struct {
 	Length  int64 // of Stream; 0 or -1 if unknown
 	Trailer http.Header
 
-	// Timeout runs to the end of the reply's body or, if Streamed, starts anew
+	// Timeout runs to the end of the response's body or, if Streamed, starts anew
 	// whenever either body moves.
 	Timeout  time.Duration
 	Streamed bool
@@ -82,7 +82,7 @@ func (r *Request) Validate() error {
 	return nil
 }
 
-func (r *Request) suitsDirect() bool {
+func (r *Request) canSendDirect() bool {
 	if r.Stream != nil || len(r.Body) > MaxDirectBody || r.Method == http.MethodConnect {
 		return false
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 func TestRequestArrivesAsItWasGiven(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		r := b.post(Field{"User-Agent", "zero"}, Field{"Idempotency-Key", "7"}, Field{"Tag", "b"}, Field{"Tag", "é\ta"})
 		r.Target = "/a%2Fb/?q=%20&q"
 		wait := b.begin(r)
@@ -31,17 +31,17 @@ func TestRequestArrivesAsItWasGiven(t *testing.T) {
 			b.Errorf("the server got %s of %s with %v and %q", got.RequestURI, got.Host, got.Header, body)
 		}
 		p.say(ok("a"))
-		reply := wait()
-		must(b, reply.err)
-		if _, direct := reply.Body.(*directBody); direct != b.direct {
-			b.Errorf("the reply came through %T", reply.Body)
+		response := wait()
+		must(b, response.err)
+		if _, direct := response.Body.(*directBody); direct != b.direct {
+			b.Errorf("the response came through %T", response.Body)
 		}
-		b.wantReply(reply.readBody(), 200, "a")
+		b.wantResponse(response.readBody(), 200, "a")
 	})
 }
 
 func TestUnusualRequestsAreFramedByNetHTTP(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		b.serve(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			fmt.Fprint(w, strings.TrimPrefix(r.Host, b.origin.Host), ":", len(body), r.Trailer.Get("Sum"))
@@ -57,7 +57,7 @@ func TestUnusualRequestsAreFramedByNetHTTP(t *testing.T) {
 			b.post(Field{"Transfer-Encoding", "chunked"}): ":6",
 			b.post(Field{"Expect", "100-continue"}):       ":6",
 		} {
-			b.wantReply(b.fetch(r)(), 200, want)
+			b.wantResponse(b.fetch(r)(), 200, want)
 		}
 		if !heard {
 			b.Error("the caller's httptrace hook was not called")
@@ -86,7 +86,7 @@ func TestValidateRefusesWhatCouldBreakOut(t *testing.T) {
 }
 
 func TestAddressIsDialledForTheOriginsName(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		options := b.transport.options
 		options.Address, b.origin.Host = b.origin.Host, "localhost"
 		options.Proxy = func(*url.URL) (*url.URL, error) { return nil, errors.New("a proxy was sought") }
@@ -96,14 +96,14 @@ func TestAddressIsDialledForTheOriginsName(t *testing.T) {
 				fmt.Fprint(w, r.Host)
 			}
 		})
-		b.wantReply(b.fetch(b.post())(), 200, "localhost")
+		b.wantResponse(b.fetch(b.post())(), 200, "localhost")
 	})
 }
 
 func TestUntrustedServerIsSentNothing(t *testing.T) {
 	t.Parallel()
 	for _, direct := range []bool{true, false} {
-		b := newBed(t, route{direct: direct, secure: true, protocol: "http/1.1"})
+		b := newFixture(t, route{direct: direct, secure: true, protocol: "http/1.1"})
 		b.serve(func(http.ResponseWriter, *http.Request) { t.Error("the server got a request") })
 		stranger, misnamed := b.transport.options, b.transport.options
 		stranger.TLS = nil
@@ -122,13 +122,13 @@ func TestUntrustedServerIsSentNothing(t *testing.T) {
 
 func TestProxyGetsTheRequest(t *testing.T) {
 	t.Parallel()
-	b := newBed(t, route{direct: true})
-	origin, options := newBed(t, route{}).origin, b.transport.options
+	b := newFixture(t, route{direct: true})
+	origin, options := newFixture(t, route{}).origin, b.transport.options
 	proxy := b.origin
 	b.origin, options.Origin, options.Proxy = origin, origin, func(*url.URL) (*url.URL, error) { return proxy, nil }
 	b.use(options)
 	b.serve(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) })
-	b.wantReply(b.fetch(b.post())(), 200, origin.String()+"/")
+	b.wantResponse(b.fetch(b.post())(), 200, origin.String()+"/")
 }
 
 func FuzzWrittenRequestReadsBackAsOneRequest(f *testing.F) {
@@ -140,7 +140,7 @@ func FuzzWrittenRequestReadsBackAsOneRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, method, target, name, value string, body []byte) {
 		name = http.CanonicalHeaderKey(name)
 		r := &Request{Context: context.Background(), Method: method, Origin: &url.URL{Host: "host"}, Target: target, Header: []Field{{name, value}}, Body: body}
-		if _, err := url.ParseRequestURI(target); err != nil || r.Validate() != nil || !r.suitsDirect() {
+		if _, err := url.ParseRequestURI(target); err != nil || r.Validate() != nil || !r.canSendDirect() {
 			return
 		}
 		text := bufio.NewReader(bytes.NewReader(r.appendTo(nil)))
@@ -160,7 +160,7 @@ func FuzzWrittenRequestReadsBackAsOneRequest(f *testing.F) {
 	})
 }
 
-func FuzzBothPathsReadAReplyAlike(f *testing.F) {
+func FuzzBothPathsReadAResponseAlike(f *testing.F) {
 	for _, text := range stalls {
 		f.Add(text, false)
 	}
@@ -172,7 +172,7 @@ func FuzzBothPathsReadAReplyAlike(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, head bool) {
 		var outcomes [2]string
 		for i := range outcomes {
-			b := newBed(t, route{direct: i == 0})
+			b := newFixture(t, route{direct: i == 0})
 			r := b.request(http.MethodGet)
 			if head {
 				r.Method = http.MethodHead

@@ -15,10 +15,10 @@ import (
 
 func TestSpoiledIdleConnectionIsNotUsed(t *testing.T) {
 	eachCase(t, map[string]func(*peer){
-		"half-closed":       func(p *peer) { must(p.bed, p.Conn.(interface{ CloseWrite() error }).CloseWrite()) },
-		"unsolicited 408":   func(p *peer) { p.say("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n") },
-		"unsolicited reply": func(p *peer) { p.say(ok("for nobody")) },
-	}, func(b *bed, spoil func(*peer)) {
+		"half-closed":          func(p *peer) { must(p.fixture, p.Conn.(interface{ CloseWrite() error }).CloseWrite()) },
+		"unsolicited 408":      func(p *peer) { p.say("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n") },
+		"unsolicited response": func(p *peer) { p.say(ok("for nobody")) },
+	}, func(b *fixture, spoil func(*peer)) {
 		p := b.warm()
 		spoil(p)
 		time.Sleep(watchDelay) // for the kernel to deliver it
@@ -27,17 +27,17 @@ func TestSpoiledIdleConnectionIsNotUsed(t *testing.T) {
 }
 
 func TestReadIsResentWhenAReusedConnectionClosesUnderIt(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		p := b.warm()
 		wait := b.fetch(b.request(http.MethodGet))
 		p.answer("").Close()
 		b.accept().answer(ok("second"))
-		b.wantReply(wait(), 200, "second")
+		b.wantResponse(wait(), 200, "second")
 	})
 }
 
 func TestReadIsNotResentFromANewConnection(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		wait := b.fetch(b.request(http.MethodGet))
 		b.accept().answer("").Close()
 		b.wantError(wait().err, io.ErrUnexpectedEOF)
@@ -46,14 +46,14 @@ func TestReadIsNotResentFromANewConnection(t *testing.T) {
 }
 
 func TestWriteIsNeverResent(t *testing.T) {
-	eachCase(t, map[string]func(*bed) *Request{
-		"POST":                  func(b *bed) *Request { return b.post() },
-		"POST with no body":     func(b *bed) *Request { return b.request(http.MethodPost) },
-		"DELETE":                func(b *bed) *Request { return b.request(http.MethodDelete) },
-		"empty Idempotency-Key": func(b *bed) *Request { return b.post(Field{"Idempotency-Key", ""}) },
-		"Idempotency-Key":       func(b *bed) *Request { return b.post(Field{"Idempotency-Key", "7"}) },
-		"X-Idempotency-Key":     func(b *bed) *Request { return b.post(Field{"X-Idempotency-Key", ""}) },
-	}, func(b *bed, request func(*bed) *Request) {
+	eachCase(t, map[string]func(*fixture) *Request{
+		"POST":                  func(b *fixture) *Request { return b.post() },
+		"POST with no body":     func(b *fixture) *Request { return b.request(http.MethodPost) },
+		"DELETE":                func(b *fixture) *Request { return b.request(http.MethodDelete) },
+		"empty Idempotency-Key": func(b *fixture) *Request { return b.post(Field{"Idempotency-Key", ""}) },
+		"Idempotency-Key":       func(b *fixture) *Request { return b.post(Field{"Idempotency-Key", "7"}) },
+		"X-Idempotency-Key":     func(b *fixture) *Request { return b.post(Field{"X-Idempotency-Key", ""}) },
+	}, func(b *fixture, request func(*fixture) *Request) {
 		p := b.warm()
 		wait := b.fetch(request(b))
 		p.answer("").Close()
@@ -63,7 +63,7 @@ func TestWriteIsNeverResent(t *testing.T) {
 }
 
 func TestOnlyWhatNeverLeftIsUnsent(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		p := b.warm() // while open, it keeps its port from other programs
 		b.listener.Close()
 		wait := b.fetch(b.request(http.MethodGet))
@@ -75,16 +75,16 @@ func TestOnlyWhatNeverLeftIsUnsent(t *testing.T) {
 }
 
 func TestOldConnectionIsRetiredBetweenRequests(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		options := b.transport.options
-		options.MaxAge = brief / 6
+		options.MaxAge = shortTimeout / 6
 		b.use(options)
 		wait := b.fetch(b.request(http.MethodGet))
-		old := b.accept().answer(halfReply)
+		old := b.accept().answer(halfResponse)
 		time.Sleep(options.MaxAge)
 		b.warm()
 		old.say("more")
-		b.wantReply(wait(), 200, "halfmore")
+		b.wantResponse(wait(), 200, "halfmore")
 		time.Sleep(options.MaxAge)
 		b.warm()
 		old.wantClosed()
@@ -96,19 +96,19 @@ func TestSweepClosesOnlyIdleConnectionsThatAreUnfit(t *testing.T) {
 	if !canPoll {
 		t.Skip("there is no direct path here")
 	}
-	b := newBed(t, route{direct: true})
+	b := newFixture(t, route{direct: true})
 	stale, got := b.stream(b.request(http.MethodGet))
 	fresh := b.warm()
 	stale.say("more")
-	b.wantReply(got.readBody(), 200, "halfmore")
+	b.wantResponse(got.readBody(), 200, "halfmore")
 	b.transport.pool.idle[1].lastUsed = time.Now().Add(-idleTimeout)
 	b.transport.pool.sweeper.Reset(0)
 	stale.wantClosed()
 	fresh.wantReused()
 }
 
-func TestEachCallerGetsItsOwnReplyAmidCancellations(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+func TestEachCallerGetsItsOwnResponseAmidCancellations(t *testing.T) {
+	eachRoute(t, func(b *fixture) {
 		b.serve(func(w http.ResponseWriter, r *http.Request) {
 			for range 2 {
 				pause, _ := time.ParseDuration(r.Header.Get("Pause"))
@@ -142,8 +142,8 @@ func TestEachCallerGetsItsOwnReplyAmidCancellations(t *testing.T) {
 	})
 }
 
-func TestDoubledRepliesReachNoOtherCaller(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+func TestDoubledResponsesReachNoOtherCaller(t *testing.T) {
+	eachRoute(t, func(b *fixture) {
 		b.serve(func(w http.ResponseWriter, r *http.Request) {
 			c, rw, _ := w.(http.Hijacker).Hijack()
 			defer c.Close()

@@ -11,49 +11,49 @@ import (
 )
 
 // watchDelay is how long a request runs before its context is watched. Most
-// replies within a data centre come sooner, and so never pay for the watch;
+// responses within a data centre come sooner, and so never pay for the watch;
 // the price is that a cancellation can be noticed this much late.
 const watchDelay = 10 * time.Millisecond
 
 var (
 	// errWouldBlock is a timeout because crypto/tls survives those.
 	errWouldBlock     = os.ErrDeadlineExceeded
-	errHeaderTooLarge = fmt.Errorf("the reply's headers are larger than %d bytes", maxHeaderBytes)
+	errHeaderTooLarge = fmt.Errorf("the response's headers are larger than %d bytes", maxHeaderBytes)
 )
 
 // A socket holds a TCP connection to the deadline and the context of the
-// request that owns it. It lies below TLS, which never sees its false alarms.
+// request that owns it. It lies below TLS, which never sees the early deadline of watchDelay.
 type socket struct {
 	net.Conn
 	poller poller
 
-	ctx       context.Context
-	deadline  time.Time
-	pause     time.Duration // if set, the limit on each Read, in place of deadline
-	stopWatch func() bool   // nil until ctx is watched
+	ctx         context.Context
+	deadline    time.Time
+	readTimeout time.Duration // if set, the limit on each Read, in place of deadline
+	stopWatch   func() bool   // nil until ctx is watched
 
 	polling   bool  // Read takes only what has arrived
-	allowance int64 // bytes that may still be read
+	readLimit int64 // bytes that may still be read
 	sent      bool
-	// halt is why Read gave up. The parser hides it by calling a cut line malformed.
-	halt error
+	// readErr is why Read gave up. The parser hides it by calling a cut line malformed.
+	readErr error
 }
 
 func (s *socket) open(tcp net.Conn) error {
-	s.Conn, s.allowance = tcp, math.MaxInt64
+	s.Conn, s.readLimit = tcp, math.MaxInt64
 	return s.poller.open(tcp)
 }
 
 func (s *socket) begin(ctx context.Context, now, deadline time.Time) {
-	s.ctx, s.deadline, s.pause, s.sent = ctx, deadline, 0, false
-	alarm := now.Add(watchDelay)
-	if deadline.Before(alarm) {
-		alarm = deadline
+	s.ctx, s.deadline, s.readTimeout, s.sent = ctx, deadline, 0, false
+	first := now.Add(watchDelay)
+	if deadline.Before(first) {
+		first = deadline
 	}
-	if own, ok := ctx.Deadline(); ok && own.Before(alarm) {
-		alarm = own
+	if own, ok := ctx.Deadline(); ok && own.Before(first) {
+		first = own
 	}
-	_ = s.SetDeadline(alarm) // fails only on a closed connection, as the next Write will
+	_ = s.SetDeadline(first) // fails only on a closed connection, as the next Write will
 }
 
 // end reports whether the context left the connection open.
@@ -73,31 +73,31 @@ func (s *socket) watch() bool {
 	return true
 }
 
-// pace swaps the deadline for a limit on each Read. Nobody may be reading when
+// setReadTimeout swaps the deadline for a limit on each Read. Nobody may be reading when
 // the context ends, so it is watched from now.
-func (s *socket) pace(pause time.Duration) {
+func (s *socket) setReadTimeout(readTimeout time.Duration) {
 	s.watch()
-	s.pause = pause
+	s.readTimeout = readTimeout
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {
 	switch {
 	case s.polling:
 		return s.poller.read(p)
-	case s.allowance <= 0:
-		s.halt = errHeaderTooLarge
-		return 0, s.halt
-	case s.pause > 0:
-		_ = s.SetDeadline(time.Now().Add(s.pause))
+	case s.readLimit <= 0:
+		s.readErr = errHeaderTooLarge
+		return 0, s.readErr
+	case s.readTimeout > 0:
+		_ = s.SetDeadline(time.Now().Add(s.readTimeout))
 	}
 	n, err = s.Conn.Read(p)
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && s.watch() {
 		n, err = s.Conn.Read(p)
 	}
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
-		s.halt = err
+		s.readErr = err
 	}
-	s.allowance -= int64(n)
+	s.readLimit -= int64(n)
 	return n, err
 }
 

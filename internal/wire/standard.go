@@ -20,20 +20,20 @@ const drainTime = 5 * time.Millisecond
 
 var errWrongLength = errors.New("it is not of the length that was stated")
 
-// A trip is one request through http.Transport. It is also the reply's body.
-type trip struct {
+// A roundTrip is one request through http.Transport. It is also the response's body.
+type roundTrip struct {
 	caller   context.Context
-	ctx      context.Context // caller, ended early by clock
-	clock    *time.Timer
+	ctx      context.Context // caller, ended early by timer
+	timer    *time.Timer
 	timeout  time.Duration
 	streamed bool
 	finish   func() // safe to call again
 
-	hooks               httptrace.ClientTrace
-	connected, answered atomic.Bool
-	body                io.ReadCloser
-	reading             sync.Mutex
-	err                 error
+	hooks                httptrace.ClientTrace
+	connected, responded atomic.Bool
+	body                 io.ReadCloser
+	reading              sync.Mutex
+	err                  error
 }
 
 func (s *standard) send(r *Request) (*http.Response, error) {
@@ -45,15 +45,16 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 
 	g := s.acquire()
 	ctx, cancel := context.WithCancelCause(r.Context)
-	t := &trip{caller: r.Context, ctx: ctx, timeout: r.Timeout, streamed: r.Streamed}
-	t.clock = time.AfterFunc(r.Timeout, func() { cancel(ErrTimeout) })
+	t := &roundTrip{caller: r.Context, ctx: ctx, timeout: r.Timeout, streamed: r.Streamed}
+	t.timer = time.AfterFunc(r.Timeout, func() { cancel(ErrTimeout) })
 	t.hooks.GotConn = func(got httptrace.GotConnInfo) {
-		if t.connected.Store(true); got.Reused {
-			awaitQuiet(ctx, got.Conn)
+		t.connected.Store(true)
+		if got.Reused {
+			awaitIdleCheck(ctx, got.Conn)
 		}
 	}
 	t.finish = sync.OnceFunc(func() {
-		t.clock.Stop()
+		t.timer.Stop()
 		cancel(nil)
 		s.release(g)
 	})
@@ -67,20 +68,20 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 	response, err := g.transport.RoundTrip(request)
 	if err != nil {
 		defer t.finish()
-		switch err = t.explain(err); {
+		switch err = t.translateError(err); {
 		case !t.connected.Load():
 			return nil, unsent{err}
 		case source != nil:
-			return nil, source.blame(err)
+			return nil, source.attributeError(err)
 		}
 		return nil, err
 	}
 	if response.StatusCode == http.StatusSwitchingProtocols && request.Header["Upgrade"] == nil {
 		defer t.finish()
 		_ = response.Body.Close()
-		return nil, errUnaskedSwitch
+		return nil, errUnexpectedUpgrade
 	}
-	t.lend(response)
+	t.wrapBody(response)
 	return response, nil
 }
 
@@ -92,7 +93,7 @@ func newStandardRequest(ctx context.Context, r *Request, target *url.URL) *http.
 			request.Host = field.Value
 			continue
 		case "Idempotency-Key", "X-Idempotency-Key":
-			// On seeing either in canonical form, even empty, http.Transport resends a POST unasked.
+			// On seeing either in canonical form, even empty, http.Transport resends a POST by itself.
 			field.Name = strings.ToLower(field.Name)
 		}
 		request.Header[field.Name] = append(request.Header[field.Name], field.Value)
@@ -104,15 +105,15 @@ func newStandardRequest(ctx context.Context, r *Request, target *url.URL) *http.
 	return request
 }
 
-func (t *trip) explain(err error) error {
+func (t *roundTrip) translateError(err error) error {
 	if errors.Is(context.Cause(t.ctx), ErrTimeout) && t.caller.Err() == nil {
 		return ErrTimeout
 	}
-	return explain(t.caller, err)
+	return translateError(t.caller, err)
 }
 
-func (t *trip) lend(response *http.Response) {
-	t.answered.Store(true)
+func (t *roundTrip) wrapBody(response *http.Response) {
+	t.responded.Store(true)
 	if response.Body == http.NoBody {
 		t.finish()
 		return
@@ -122,26 +123,26 @@ func (t *trip) lend(response *http.Response) {
 		return
 	}
 	if t.streamed {
-		t.clock.Stop()
-		context.AfterFunc(t.ctx, t.finish) // nobody may be reading when the caller leaves
+		t.timer.Stop()
+		context.AfterFunc(t.ctx, t.finish) // nobody may be reading when the context ends
 	}
 	t.body, response.Body = response.Body, t
 }
 
-func (t *trip) Read(p []byte) (int, error) {
+func (t *roundTrip) Read(p []byte) (int, error) {
 	t.reading.Lock()
 	defer t.reading.Unlock()
 	if t.err != nil {
 		return 0, t.err
 	}
 	if t.streamed {
-		t.clock.Reset(t.timeout)
-		defer t.clock.Stop()
+		t.timer.Reset(t.timeout)
+		defer t.timer.Stop()
 	}
 	n, err := t.body.Read(p)
 	if err != nil {
 		if err != io.EOF { //nolint:errorlint // only a bare io.EOF is the body's end
-			err = t.explain(err)
+			err = t.translateError(err)
 		}
 		t.err = err
 		_ = t.body.Close()
@@ -150,11 +151,11 @@ func (t *trip) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (t *trip) Close() error {
+func (t *roundTrip) Close() error {
 	if t.reading.TryLock() {
 		if t.err == nil {
 			t.err = errBodyClosed
-			t.clock.Reset(drainTime)
+			t.timer.Reset(drainTime)
 			_, _ = io.CopyN(io.Discard, t.body, maxDrain) // only to save the connection
 		}
 		t.reading.Unlock()
@@ -176,7 +177,7 @@ func (b *upgradedBody) Close() error {
 
 // An upload is a Request's Stream on its way through http.Transport.
 type upload struct {
-	trip         *trip
+	trip         *roundTrip
 	source       io.Reader
 	length, read int64
 	close        func() error
@@ -184,7 +185,7 @@ type upload struct {
 	err          atomic.Pointer[error]
 }
 
-func newUpload(t *trip, source io.ReadCloser, length int64) *upload {
+func newUpload(t *roundTrip, source io.ReadCloser, length int64) *upload {
 	u := &upload{trip: t, source: source, length: length, close: sync.OnceValue(source.Close)}
 	// http.Transport does not return while a Read of the source blocks.
 	context.AfterFunc(t.ctx, func() { _ = u.Close() })
@@ -204,13 +205,13 @@ func (u *upload) Read(p []byte) (int, error) {
 	if err != nil && err != io.EOF {
 		u.err.Store(new(err))
 	}
-	if !u.trip.answered.Load() {
-		u.trip.clock.Reset(u.trip.timeout)
+	if !u.trip.responded.Load() {
+		u.trip.timer.Reset(u.trip.timeout)
 	}
 	return n, err
 }
 
-// Close leaves a source that never met a connection open, for another attempt.
+// Close leaves a source that never got a connection open, for another attempt.
 func (u *upload) Close() error {
 	if !u.trip.connected.Load() {
 		return nil
@@ -218,7 +219,7 @@ func (u *upload) Close() error {
 	return u.close()
 }
 
-func (u *upload) blame(err error) error {
+func (u *upload) attributeError(err error) error {
 	if cause := u.err.Load(); cause != nil {
 		return fmt.Errorf("%w: %w", ErrSource, *cause)
 	}

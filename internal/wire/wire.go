@@ -1,10 +1,10 @@
-// Package wire sends one HTTP request and returns its reply. It follows no
+// Package wire sends one HTTP request and returns its response. It follows no
 // redirect and decodes no body.
 //
 // A plain HTTP/1.1 request with a small body is sent on the caller's own
 // goroutine (direct.go), which saves the two hand-overs of http.Transport.
 // Everything else, such as HTTP/2, proxies and large or streamed bodies, is
-// left to http.Transport (standard.go). net/http parses the replies of both,
+// left to http.Transport (standard.go). net/http parses the responses of both,
 // and one suite of tests holds both to the same contract.
 package wire
 
@@ -33,15 +33,15 @@ const (
 var (
 	// ErrTimeout means that the Request's Timeout ran out.
 	ErrTimeout = errors.New("timed out")
-	// ErrUnsent marks a failure that came before any of the request had left.
+	// ErrUnsent marks a failure that came before any of the request was sent.
 	ErrUnsent = errors.New("not sent")
-	// ErrSource marks a failure of the Request's Stream, for which the server
-	// is not to blame.
+	// ErrSource marks a failure of the Request's Stream, which is not the
+	// server's fault.
 	ErrSource = errors.New("reading the request's body")
 
-	errBodyClosed    = errors.New("read on a closed response body")
-	errHungUp        = fmt.Errorf("the server closed the connection: %w", io.ErrUnexpectedEOF)
-	errUnaskedSwitch = errors.New("the server switched protocols unasked")
+	errBodyClosed        = errors.New("read on a closed response body")
+	errServerClosed      = fmt.Errorf("the server closed the connection: %w", io.ErrUnexpectedEOF)
+	errUnexpectedUpgrade = errors.New("the server switched protocols without an Upgrade request")
 )
 
 // Options says where and how a Transport connects.
@@ -87,7 +87,7 @@ func New(options Options) *Transport {
 	return t
 }
 
-// Send makes one round trip. The caller must close the reply's body or read it
+// Send makes one round trip. The caller must close the response's body or read it
 // to its end. Errors, the body's too, are the context's own, ErrTimeout, or
 // the network's; they may also match ErrUnsent or ErrSource.
 //
@@ -98,7 +98,7 @@ func (t *Transport) Send(r *Request) (*http.Response, error) {
 	if err := r.Context.Err(); err != nil {
 		return nil, unsent{err}
 	}
-	if !t.indirect.Load() && r.suitsDirect() {
+	if !t.indirect.Load() && r.canSendDirect() {
 		response, err := t.sendDirect(r)
 		if !errors.Is(err, errHTTP2) {
 			return response, err
@@ -149,15 +149,15 @@ type unsent struct{ error }
 
 func (u unsent) Unwrap() []error { return []error{u.error, ErrUnsent} }
 
-func markUnsent(err error, nothingLeft bool) error {
-	if nothingLeft {
+func markUnsent(err error, nothingSent bool) error {
+	if nothingSent {
 		return unsent{err}
 	}
 	return err
 }
 
-// explain replaces the symptom of an ended context or a timeout with its cause.
-func explain(ctx context.Context, err error) error {
+// translateError replaces the symptom of an ended context or a timeout with its cause.
+func translateError(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -169,7 +169,7 @@ func explain(ctx context.Context, err error) error {
 		return ErrTimeout
 	}
 	if errors.Is(err, io.EOF) {
-		return errHungUp // to a caller, io.EOF means that all went well
+		return errServerClosed // to a caller, io.EOF means that all went well
 	}
 	return err
 }

@@ -10,17 +10,17 @@ import (
 	"time"
 )
 
-func TestReplyIsReadAsItIsFramed(t *testing.T) {
+func TestResponseIsReadAsItIsFramed(t *testing.T) {
 	const stray = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray"
 	long := strings.Repeat("long", maxHeaderBytes/3)
-	type reply struct {
+	type response struct {
 		method, text string
 		status       int
 		body         string
 		closes       bool // the server hangs up after it
 		spoils       bool // the connection must not be used again
 	}
-	eachCase(t, map[string]reply{
+	eachCase(t, map[string]response{
 		"empty":               {text: ok(""), status: 200},
 		"past a header limit": {text: ok(long), status: 200, body: long},
 		"chunked":             {text: chunkedHead + "2;x=y\r\nab\r\n1\r\nc\r\n0\r\n\r\n", status: 200, body: "abc"},
@@ -36,7 +36,7 @@ func TestReplyIsReadAsItIsFramed(t *testing.T) {
 		"204, stray bytes":    {text: "HTTP/1.1 204 No Content\r\n\r\n" + stray, status: 204, spoils: true},
 		"304, stray bytes":    {text: "HTTP/1.1 304 Not Modified\r\n\r\n" + stray, status: 304, spoils: true},
 		"doubled":             {text: ok("a") + stray, status: 200, body: "a", spoils: true},
-	}, func(b *bed, c reply) {
+	}, func(b *fixture, c response) {
 		r := b.request(http.MethodGet)
 		if c.method != "" {
 			r.Method = c.method
@@ -47,7 +47,7 @@ func TestReplyIsReadAsItIsFramed(t *testing.T) {
 			p.Close()
 		}
 		got := wait()
-		b.wantReply(got, c.status, c.body)
+		b.wantResponse(got, c.status, c.body)
 		if (got.TLS != nil) != b.secure {
 			b.Errorf("TLS state = %v", got.TLS)
 		}
@@ -62,18 +62,18 @@ func TestReplyIsReadAsItIsFramed(t *testing.T) {
 	})
 }
 
-func TestBrokenReplyIsAnErrorAndIsNotAskedForAgain(t *testing.T) {
+func TestBrokenResponseIsAnErrorAndIsNotAskedForAgain(t *testing.T) {
 	eachCase(t, map[string]string{
 		"not HTTP":         "SSH-2.0\r\n",
 		"cut in headers":   "HTTP/1.1 200 OK\r\nA: b\r\n",
 		"cut after a 1xx":  "HTTP/1.1 100 Continue\r\n\r\n",
-		"cut in the body":  halfReply,
+		"cut in the body":  halfResponse,
 		"cut after chunk":  chunkedHead + "1\r\na\r\n",
 		"bad chunk":        chunkedHead + "zz\r\n",
 		"two lengths":      "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
 		"unasked for 101":  "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: x\r\n\r\n",
 		"unknown encoding": "HTTP/1.1 200 OK\r\nTransfer-Encoding: x\r\n\r\n",
-	}, func(b *bed, text string) {
+	}, func(b *fixture, text string) {
 		p := b.warm()
 		wait := b.fetch(b.request(http.MethodGet))
 		p.answer(text).Close()
@@ -87,7 +87,7 @@ func TestOversizedHeadersAreRefused(t *testing.T) {
 	eachCase(t, map[string]string{
 		"one name":    "HTTP/1.1 200 OK\r\n" + strings.Repeat("a", maxHeaderBytes*5/4),
 		"endless 1xx": strings.Repeat(hint, maxHeaderBytes*5/4/len(hint)),
-	}, func(b *bed, text string) {
+	}, func(b *fixture, text string) {
 		wait := b.fetch(b.request(http.MethodGet))
 		b.accept().answer(text).wantClosed()
 		if err := wait().err; err == nil || !strings.Contains(err.Error(), "1048576 bytes") {
@@ -97,11 +97,11 @@ func TestOversizedHeadersAreRefused(t *testing.T) {
 }
 
 func TestTrailersArrive(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		wait := b.fetch(b.request(http.MethodGet))
 		p := b.accept().answer(chunkedHead + "1\r\na\r\n0\r\nSum: 97\r\n\r\n")
 		got := wait()
-		if b.wantReply(got, 200, "a"); got.Trailer.Get("Sum") != "97" {
+		if b.wantResponse(got, 200, "a"); got.Trailer.Get("Sum") != "97" {
 			b.Errorf("trailer = %v", got.Trailer)
 		}
 		p.wantReused()
@@ -113,7 +113,7 @@ func TestGzipIsNeitherAskedForNorDecoded(t *testing.T) {
 	w := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(w, "text")
 	must(t, w.Close())
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		wait := b.fetch(b.request(http.MethodGet))
 		p := b.accept()
 		if asked := p.head().Header["Accept-Encoding"]; asked != nil {
@@ -121,26 +121,26 @@ func TestGzipIsNeitherAskedForNorDecoded(t *testing.T) {
 		}
 		p.say(strings.Replace(ok(packed.String()), "\r\n", "\r\nContent-Encoding: gzip\r\n", 1))
 		got := wait()
-		if b.wantReply(got, 200, packed.String()); got.Header.Get("Content-Encoding") != "gzip" {
+		if b.wantResponse(got, 200, packed.String()); got.Header.Get("Content-Encoding") != "gzip" {
 			b.Errorf("header = %v", got.Header)
 		}
 	})
 }
 
-func TestEarlyReplyIsReadWhileTheBodyIsNot(t *testing.T) {
-	eachCase(t, map[string]int{"small": MaxDirectBody, "past the socket's buffers": 16 << 20}, func(b *bed, size int) {
+func TestEarlyResponseIsReadWhileTheBodyIsNot(t *testing.T) {
+	eachCase(t, map[string]int{"small": MaxDirectBody, "past the socket's buffers": 16 << 20}, func(b *fixture, size int) {
 		r := b.request(http.MethodPost)
 		r.Body = make([]byte, size)
 		wait := b.fetch(r)
 		p := b.accept()
 		p.head()
 		p.say("HTTP/1.1 413 Too Large\r\nConnection: close\r\nContent-Length: 2\r\n\r\nno")
-		b.wantReply(wait(), 413, "no")
+		b.wantResponse(wait(), 413, "no")
 	})
 }
 
 func TestUpgradedConnectionOutlivesItsContextTimeoutAndPool(t *testing.T) {
-	eachRoute(t, func(b *bed) {
+	eachRoute(t, func(b *fixture) {
 		r := b.request(http.MethodGet, Field{"Connection", "Upgrade"}, Field{"Upgrade", "echo"})
 		r.Streamed = true
 		cancel, wait := cancellable(r), b.begin(r)
@@ -149,7 +149,7 @@ func TestUpgradedConnectionOutlivesItsContextTimeoutAndPool(t *testing.T) {
 		must(b, got.err)
 		cancel()
 		b.transport.Close()
-		time.Sleep(brief / 6) // time for the harm to be done
+		time.Sleep(shortTimeout / 6) // time for the harm to be done
 
 		_, err := io.WriteString(got.Body.(io.Writer), "ping\n")
 		must(b, err)
@@ -157,6 +157,6 @@ func TestUpgradedConnectionOutlivesItsContextTimeoutAndPool(t *testing.T) {
 		must(b, err)
 		p.say(line)
 		p.Close()
-		b.wantReply(got.readBody(), 101, "ping\n")
+		b.wantResponse(got.readBody(), 101, "ping\n")
 	})
 }

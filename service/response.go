@@ -15,36 +15,36 @@ import (
 // maxErrorBody is how much of a failure's body is kept in memory.
 const maxErrorBody = 64 << 10
 
-// A reply is a response with what the policies need to know of its attempt.
-// The zero reply stands beside an error.
-type reply struct {
+// A response is a response with what the policies need to know of its attempt.
+// It is zero when the attempt ends in an error.
+type response struct {
 	*http.Response
 	content *buffer.Buffer // the whole body, unless the call is streamed
 	token   *token         // that the attempt carried
 }
 
-func (r reply) streaming() bool {
+func (r response) streaming() bool {
 	return r.Response != nil && r.content == nil && r.Body != http.NoBody
 }
 
-func (r reply) discard() {
+func (r response) discard() {
 	if r.streaming() {
 		_ = r.Body.Close()
 	}
 	r.content.Release()
 }
 
-// setAside frees the connection of a failure that the caller may yet be given,
+// bufferBody frees the connection of a failure that the caller may yet be given,
 // by reading its body into memory. A long body stays open, so that none is lost.
-func (r reply) setAside(timeout time.Duration) {
+func (r response) bufferBody(timeout time.Duration) {
 	if !r.streaming() {
 		return
 	}
 	var start buffer.Buffer
 	rest := r.Body
-	giveUp := time.AfterFunc(timeout, func() { _ = rest.Close() }) // a trickle must not hold up the next attempt
+	timer := time.AfterFunc(timeout, func() { _ = rest.Close() }) // a slow body must not hold up the next attempt
 	err := start.Fill(rest, 0, maxErrorBody)
-	giveUp.Stop()
+	timer.Stop()
 	var after io.Reader = rest
 	if !errors.Is(err, buffer.ErrTooLarge) {
 		_ = rest.Close()
@@ -56,7 +56,7 @@ func (r reply) setAside(timeout time.Duration) {
 	}{io.MultiReader(bytes.NewReader(start.Bytes), after), rest}
 }
 
-// A failingReader repeats how a body ended. With no error, it ended well.
+// A failingReader repeats how a body ended. A nil error is io.EOF.
 type failingReader struct{ err error }
 
 func (f failingReader) Read([]byte) (int, error) {
@@ -66,9 +66,9 @@ func (f failingReader) Read([]byte) (int, error) {
 	return 0, f.err
 }
 
-// whenDone calls done once the attempt is over: now, or for a stream when it
+// onDone calls done once the attempt is over: now, or for a stream when it
 // ends, is closed, or loses its context.
-func (r reply) whenDone(ctx context.Context, done func()) {
+func (r response) onDone(ctx context.Context, done func()) {
 	if !r.streaming() || r.StatusCode == http.StatusSwitchingProtocols {
 		done()
 		return

@@ -8,10 +8,10 @@ import (
 	"go.uber.org/zap"
 )
 
-// typoDistance is how far a key may lie from a real one and still be taken for a slip.
-const typoDistance = 3
+// maxTypoDistance is how far a key may lie from a real one and still be taken for a typo.
+const maxTypoDistance = 3
 
-// WarnOfStrayKeys logs each SERVICE_* key of the host's Config that looks meant
+// WarnOfStrayKeys logs each SERVICE_* variable of the host's Config that looks meant
 // for a client but is none of its settings, with the nearest one that is. Call
 // it when every service has been added.
 func (r *Registry) WarnOfStrayKeys() {
@@ -32,7 +32,7 @@ func (r *Registry) WarnOfStrayKeys() {
 			setting, ok := strings.CutPrefix(key, keyPrefix(name))
 			owned, isURL = owned || ok, isURL || setting == "URL"
 		}
-		if !isURL && (owned || levenshtein.ComputeDistance(key, nearest) <= typoDistance) {
+		if !isURL && (owned || levenshtein.ComputeDistance(key, nearest) <= maxTypoDistance) {
 			r.host.log().Warn(key+" is not a setting and is ignored", zap.String("nearest", nearest))
 		}
 	}
