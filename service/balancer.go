@@ -190,7 +190,7 @@ func (b *balancer) close() {
 		return
 	}
 	if b.dns != nil {
-		b.dns.close()
+		b.dns.lookups.Close()
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

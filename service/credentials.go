@@ -17,7 +17,7 @@ func newCredentials(s *settings, network *network, t *telemetry) credentials {
 	switch auth.mode {
 	case authOAuth:
 		tokens := newTokenCache(s, network, t)
-		made = credentials{attach: tokens.attach, replay: tokens.replay, close: tokens.close}
+		made = credentials{attach: tokens.attach, replay: tokens.replay, close: tokens.fetches.Close}
 	case authAPIKey:
 		made.attach = attachHeader("X-Api-Key", auth.apiKey)
 	case authBasic:
@@ -51,14 +51,14 @@ func (tc *tokenCache) replay(c *call, next step) (response, error) {
 		return r, err
 	}
 	c.replayed = true
-	refresh := tc.refused(r.token)
+	fetch := tc.refused(r.token)
 	if !c.canResend() {
 		return r, nil
 	}
 	r.bufferBody(c.Timeout)
-	if refresh != nil {
+	if fetch != nil {
 		select {
-		case <-refresh.done:
+		case <-fetch.Done:
 		case <-c.Context.Done():
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/refresh"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 // A resolver keeps a balancer's addresses equal to those of the service's
-// host. Calls set it going, so an idle client asks DNS nothing. A look-up that
+// host. Calls start the look-ups, so an idle client asks DNS nothing. A look-up that
 // fails changes nothing.
 type resolver struct {
 	host, port string
@@ -27,54 +28,47 @@ type resolver struct {
 	lookup     func(ctx context.Context, host string) ([]string, error)
 	update     func(addresses []string)
 	log        *zap.Logger
+	lookups    *refresh.Refresher
 
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
-
-	mu           sync.Mutex
-	due          time.Time
-	pending      chan struct{} // closed when the look-up under way ends
-	awaitedUntil time.Time     // calls wait for that look-up until then
-	resolved     bool
+	mu        sync.Mutex
+	due       time.Time
+	waitUntil time.Time // calls wait for the look-up under way until then
+	resolved  bool
 }
 
 func newResolver(s *settings, update func([]string), log *zap.Logger) *resolver {
-	r := &resolver{
+	return &resolver{
 		host: s.base.origin.Hostname(), port: wire.Port(s.base.origin), timeout: s.timeout,
-		lookup: net.DefaultResolver.LookupHost, update: update, log: log,
+		lookup: net.DefaultResolver.LookupHost, update: update, log: log, lookups: refresh.New(),
 	}
-	r.life, r.end = context.WithCancel(context.Background())
-	return r
 }
 
 // ensure begins a look-up if one is due. It waits, briefly, only if no address
 // is known, or the client was idle so long that they may be someone else's now.
 func (r *resolver) ensure(ctx context.Context) {
 	r.mu.Lock()
-	now := time.Now()
-	if r.pending == nil && !now.Before(r.due) && r.life.Err() == nil {
-		r.pending = make(chan struct{})
+	now, lookup := time.Now(), r.lookups.Running()
+	if lookup == nil && !now.Before(r.due) {
 		if !r.resolved || now.Sub(r.due) > lookupInterval {
-			r.awaitedUntil = now.Add(maxLookupWait)
+			r.waitUntil = now.Add(maxLookupWait)
 		}
-		r.workers.Go(r.resolve)
+		lookup = r.lookups.Start(r.resolve)
 	}
-	pending, maxWait := r.pending, r.awaitedUntil.Sub(now)
+	wait := r.waitUntil.Sub(now)
 	r.mu.Unlock()
-	if pending != nil && maxWait > 0 {
+	if lookup != nil && wait > 0 {
 		select {
-		case <-pending:
+		case <-lookup.Done:
 		case <-ctx.Done():
-		case <-time.After(maxWait):
+		case <-time.After(wait):
 		}
 	}
 }
 
-func (r *resolver) resolve() {
-	ctx, cancel := context.WithTimeout(r.life, r.timeout)
+func (r *resolver) resolve(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	addresses, err := r.lookup(ctx, r.host)
+	addresses, err := r.lookup(limited, r.host)
 	found, pause := err == nil && len(addresses) > 0, failedLookupPause
 	if found {
 		for i, ip := range addresses {
@@ -83,18 +77,11 @@ func (r *resolver) resolve() {
 		slices.Sort(addresses)
 		r.update(slices.Compact(addresses))
 		pause = lookupInterval
-	} else if r.life.Err() == nil {
+	} else if ctx.Err() == nil {
 		r.log.Warn("could not look up the service's endpoints", zap.Error(err))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	close(r.pending)
-	r.pending, r.due, r.resolved = nil, time.Now().Add(pause), r.resolved || found
-}
-
-func (r *resolver) close() {
-	r.mu.Lock()
-	r.end()
-	r.mu.Unlock()
-	r.workers.Wait()
+	r.due, r.resolved = time.Now().Add(pause), r.resolved || found
+	return err
 }

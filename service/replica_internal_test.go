@@ -17,7 +17,9 @@ func (s *Client) UseLookup(lookup func(ctx context.Context, host string) ([]stri
 func (s *Client) SkipTime(d time.Duration) {
 	b := s.pipeline.probe.balancer
 	if r := b.dns; r != nil {
-		r.workers.Wait()
+		if lookup := r.lookups.Running(); lookup != nil {
+			<-lookup.Done
+		}
 		r.due = r.due.Add(-d)
 	}
 	b.mu.Lock()

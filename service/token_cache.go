@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/refresh"
 )
 
 const (
@@ -26,28 +28,17 @@ var errTokenBreakerOpen = errors.New("the token endpoint's circuit breaker is op
 type tokenCache struct {
 	endpoint *tokenEndpoint
 	breaker  *breaker
+	fetches  *refresh.Refresher
 	current  atomic.Pointer[token]
 
 	mu          sync.Mutex
-	fetching    *fetch
 	lastErr     error     // of the latest fetch
 	lastEnded   time.Time // when the latest fetch did
 	lastRefusal time.Time // when a 401 last began a fetch
 
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
-
 	log                    *zap.Logger
 	refuse                 refuser
 	fetched, failed, stale prometheus.Counter
-}
-
-type fetch struct {
-	began     time.Time
-	afterFail bool // the fetch before it failed
-	done      chan struct{}
-	err       error
 }
 
 func newTokenCache(s *settings, network *network, t *telemetry) *tokenCache {
@@ -55,18 +46,17 @@ func newTokenCache(s *settings, network *network, t *telemetry) *tokenCache {
 	if guard.threshold == 0 {
 		guard.threshold = defaultBreakerThreshold // the endpoint is guarded even if the service is not
 	}
-	fetches := t.counters("app_http_service_token_fetches_total", "OAuth token fetches.", "result")
-	tc := &tokenCache{
+	results := t.counters("app_http_service_token_fetches_total", "OAuth token fetches.", "result")
+	return &tokenCache{
+		fetches:  refresh.New(),
 		endpoint: newTokenEndpoint(s, network),
 		breaker:  newBreaker("token endpoint's circuit breaker", guard, t),
 		log:      t.log,
 		refuse:   t.refusal("no_token"),
-		fetched:  fetches.WithLabelValues("success"),
-		failed:   fetches.WithLabelValues("failure"),
+		fetched:  results.WithLabelValues("success"),
+		failed:   results.WithLabelValues("failure"),
 		stale:    t.counter("app_http_service_stale_token_total", "Attempts sent with an expired token because no new one could be had."),
 	}
-	tc.life, tc.end = context.WithCancel(context.Background())
-	return tc
 }
 
 // get returns the best token to be had. With a fresh one it takes no lock.
@@ -80,17 +70,18 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 		return held, nil
 	}
 	tc.mu.Lock()
-	f, cause := tc.refresh(held)
+	f, cause := tc.startFetch(held)
+	lastFailed := tc.lastErr != nil
 	tc.mu.Unlock()
 
-	if f != nil && (held == nil || !f.afterFail) {
+	if f != nil && (held == nil || !lastFailed) {
 		var timer <-chan time.Time
 		if held != nil {
 			timer = time.After(staleWait(c, f))
 		}
 		select {
-		case <-f.done:
-			cause = f.err
+		case <-f.Done:
+			cause = f.Err
 		case <-timer:
 		case <-c.Context.Done():
 			return nil, c.fail(fmt.Errorf("waiting for an OAuth token: %w", c.Context.Err()))
@@ -113,13 +104,13 @@ func (tc *tokenCache) refreshAhead(held *token) {
 	tc.mu.Lock()
 	defer tc.mu.Unlock()
 	if tc.lastErr == nil || time.Since(tc.lastEnded) >= refreshPause {
-		_, _ = tc.refresh(held) // if none begins, held is still good
+		_, _ = tc.startFetch(held) // if none begins, held is still good
 	}
 }
 
 // staleWait leaves the caller time to try the expired token.
-func staleWait(c *call, f *fetch) time.Duration {
-	maxWait := maxStaleWait - time.Since(f.began)
+func staleWait(c *call, f *refresh.Fetch) time.Duration {
+	maxWait := maxStaleWait - time.Since(f.Started)
 	if deadline, ok := c.Context.Deadline(); ok {
 		return min(maxWait, time.Until(deadline)/2)
 	}
@@ -127,47 +118,49 @@ func staleWait(c *call, f *fetch) time.Duration {
 }
 
 // refused notes a 401 for a token, and returns the fetch to wait for, if any.
-func (tc *tokenCache) refused(used *token) *fetch {
+func (tc *tokenCache) refused(used *token) *refresh.Fetch {
 	tc.mu.Lock()
 	defer tc.mu.Unlock()
 	if tc.current.Load() != used {
 		return nil
 	}
-	if tc.fetching == nil && time.Since(tc.lastRefusal) >= refreshPause {
+	if tc.fetches.Running() == nil && time.Since(tc.lastRefusal) >= refreshPause {
 		tc.lastRefusal = time.Now()
-		_, _ = tc.refresh(used) // if none begins, the replay has the old token
+		_, _ = tc.startFetch(used) // if none begins, the replay has the old token
 	}
-	return tc.fetching
+	return tc.fetches.Running()
 }
 
-// refresh returns the fetch that will replace held, beginning it if need be, or
+// startFetch returns the fetch that will replace held, starting it if need be, or
 // why there is none. Both are nil if held is already replaced. tc.mu is locked.
-func (tc *tokenCache) refresh(held *token) (*fetch, error) {
-	switch {
-	case tc.current.Load() != held:
+func (tc *tokenCache) startFetch(held *token) (*refresh.Fetch, error) {
+	if tc.current.Load() != held {
 		return nil, nil
-	case tc.fetching != nil:
-		return tc.fetching, nil
-	case tc.life.Err() != nil:
-		return nil, errClosed
+	}
+	if f := tc.fetches.Running(); f != nil {
+		return f, nil
 	}
 	report, err := tc.breaker.circuit.Allow()
 	if err != nil {
 		return nil, fmt.Errorf("%w, after: %w", errTokenBreakerOpen, tc.lastErr)
 	}
-	f := &fetch{began: time.Now(), afterFail: tc.lastErr != nil, done: make(chan struct{})}
-	tc.fetching = f
-	tc.workers.Go(func() { tc.run(f, report) })
+	f := tc.fetches.Start(func(ctx context.Context) error { return tc.fetch(ctx, report) })
+	if f == nil {
+		return nil, errClosed
+	}
 	return f, nil
 }
 
-func (tc *tokenCache) run(f *fetch, report func(error)) {
-	fresh, err := tc.endpoint.fetch(tc.life)
-	switch {
-	case err == nil:
+func (tc *tokenCache) fetch(ctx context.Context, report func(error)) error {
+	start := time.Now()
+	fresh, err := tc.endpoint.fetch(ctx)
+	if ctx.Err() != nil {
+		return errClosed
+	}
+	if err == nil {
 		tc.fetched.Inc()
-		tc.log.Info("fetched an OAuth token", zap.Duration("took", time.Since(f.began)))
-	case tc.life.Err() == nil:
+		tc.log.Info("fetched an OAuth token", zap.Duration("took", time.Since(start)))
+	} else {
 		tc.failed.Inc()
 		tc.log.Warn("could not fetch an OAuth token", zap.Error(err))
 	}
@@ -176,16 +169,7 @@ func (tc *tokenCache) run(f *fetch, report func(error)) {
 	if err == nil {
 		tc.current.Store(fresh)
 	}
-	if tc.life.Err() == nil {
-		report(err)
-	}
-	f.err, tc.lastErr, tc.lastEnded, tc.fetching = err, err, time.Now(), nil
-	close(f.done)
-}
-
-func (tc *tokenCache) close() {
-	tc.mu.Lock()
-	tc.end()
-	tc.mu.Unlock()
-	tc.workers.Wait()
+	report(err)
+	tc.lastErr, tc.lastEnded = err, time.Now()
+	return err
 }

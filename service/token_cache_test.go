@@ -20,7 +20,7 @@ func offlineTokens(tb testing.TB, lifetime time.Duration, issue roundTripper) *t
 		tb.Fatal(err)
 	}
 	tokens := newTokenCache(s, new(network), newTelemetry("api", host))
-	tb.Cleanup(tokens.close)
+	tb.Cleanup(tokens.fetches.Close)
 	tokens.endpoint.client.Transport = issue
 	held, err := newToken(&oauth2.Token{AccessToken: "held", Expiry: time.Now().Add(lifetime)})
 	if err != nil {
