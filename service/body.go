@@ -6,18 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/json"
 	"github.com/zero/zero/internal/wire"
 )
 
+const (
+	contentTypeJSON = "application/json"
+	contentTypeForm = "application/x-www-form-urlencoded"
+)
+
 // encode sets the call's body to the encoding of in.
 func (c *call) encode(in any) error {
-	contentType := "application/json"
+	contentType := contentTypeJSON
 	switch in := in.(type) {
 	case nil:
 		return nil
@@ -28,7 +37,7 @@ func (c *call) encode(in any) error {
 	case stdjson.RawMessage:
 		c.Body = in
 	case url.Values:
-		c.Body, contentType = []byte(in.Encode()), "application/x-www-form-urlencoded"
+		c.Body, contentType = []byte(in.Encode()), contentTypeForm
 	default:
 		scratch := buffer.Get()
 		defer scratch.Release()
@@ -39,14 +48,45 @@ func (c *call) encode(in any) error {
 		// A copy, because http.Transport may read on after an early response.
 		scratch.Bytes, c.Body = encoded, bytes.Clone(encoded)
 	}
-	c.setDefault("Content-Type", contentType)
-	return nil
+	if c.setDefault("Content-Type", contentType) {
+		return nil
+	}
+	given, _ := c.Get("Content-Type")
+	// A RawMessage that is no JSON is the caller's own encoding.
+	if describes(given, contentType) || contentType == contentTypeJSON && !stdjson.Valid(c.Body) {
+		return nil
+	}
+	return fmt.Errorf("the Content-Type header contradicts the body, which is encoded as %s in UTF-8; use Do to send another encoding", contentType)
+}
+
+// describes reports whether given is a true label for a body encoded as contentType.
+func describes(given, contentType string) bool {
+	mediaType, parameters, _ := mime.ParseMediaType(given) // empty if it does not parse
+	if contentType == contentTypeForm {
+		return mediaType == contentTypeForm
+	}
+	charset := strings.ToLower(parameters["charset"])
+	isJSON := strings.Contains(mediaType, "json") // also application/merge-patch+json, application/x-amz-json-1.1
+	return isJSON && (charset == "" || charset == "utf-8" || charset == "utf8")
 }
 
 // A bodyStream is a request body that is not held in memory.
 type bodyStream struct {
-	unread io.ReadCloser                 // nil once an attempt has taken it
-	reopen func() (io.ReadCloser, error) // nil if it can be read only once
+	unread   io.ReadCloser                 // nil once an attempt has taken it
+	reopen   func() (io.ReadCloser, error) // nil if it can be read only once
+	lastRead atomic.Pointer[time.Time]
+}
+
+// A timedReader notes in its stream when each Read ends.
+type timedReader struct {
+	io.ReadCloser
+	stream *bodyStream
+}
+
+func (r timedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	r.stream.lastRead.Store(new(time.Now()))
+	return n, err
 }
 
 // adoptBody makes request's body the call's, and takes over closing it.
@@ -111,7 +151,7 @@ func (c *call) hasBody() bool { return c.stream != nil || len(c.Body) > 0 }
 
 func (c *call) dropBody() {
 	c.closeUnreadBody()
-	c.stream, c.Body, c.Stream = nil, nil, nil
+	c.stream, c.Body, c.Stream, c.Reopen = nil, nil, nil, nil
 	for _, name := range [...]string{"Content-Encoding", "Content-Language", "Content-Length", "Content-Location", "Content-Type"} {
 		c.remove(name)
 	}
@@ -126,20 +166,21 @@ func (c *call) closeUnreadBody() {
 
 // sendVia makes one round trip with the call's body from its start.
 func (c *call) sendVia(transport *wire.Transport) (*http.Response, error) {
-	source := c.stream
-	if source == nil {
+	stream := c.stream
+	if stream == nil {
 		return transport.Send(&c.Request)
 	}
-	if source.unread != nil {
-		c.Stream, source.unread = source.unread, nil
-	} else if stream, err := source.reopen(); err == nil {
-		c.Stream = stream
-	} else {
-		return nil, fmt.Errorf("%w: %w", wire.ErrSource, err)
+	body := stream.unread
+	if body == nil {
+		var err error
+		if body, err = stream.reopen(); err != nil {
+			return nil, fmt.Errorf("%w: %w", wire.ErrSource, err)
+		}
 	}
+	c.Stream, c.Reopen, stream.unread = timedReader{body, stream}, stream.reopen, nil
 	resp, err := transport.Send(&c.Request)
 	if errors.Is(err, wire.ErrUnsent) {
-		source.unread = c.Stream
+		stream.unread = body
 	}
 	return resp, err
 }

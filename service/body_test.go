@@ -2,8 +2,10 @@ package service_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,4 +60,39 @@ func TestAFailureThatTricklesDoesNotHoldUpItsRetry(t *testing.T) {
 		s := newServer(t, inTurn(trickle, answerOK))
 		send(t.Context(), newClient(t, s.URL, keys{"TIMEOUT_MS": "500", "MAX_RETRIES": "1"}), request{}).wantStatus(t, 200)
 	})
+}
+
+func TestAContentTypeMustDescribeTheEncodedBody(t *testing.T) {
+	t.Parallel()
+	object, form := struct{ Name string }{"Jürgen"}, url.Values{"a": {"1"}}
+	for _, tc := range []struct {
+		in          any
+		contentType string
+		sent        bool
+	}{
+		{object, "application/xml", false},
+		{object, "application/x-www-form-urlencoded", false},
+		{object, "application/json; charset=ISO-8859-1", false},
+		{object, "", false},
+		{"hello", "text/plain", false},
+		{form, "application/json", false},
+		{form, "multipart/form-data", false},
+		{json.RawMessage(`{}`), "application/xml", false},
+		{object, "Application/JSON; charset=UTF-8", true},
+		{object, "application/merge-patch+json", true},
+		{object, "application/x-amz-json-1.1", true},
+		{form, "application/x-www-form-urlencoded; charset=utf-8", true},
+		{json.RawMessage(`<a/>`), "application/xml", true},
+		{nil, "application/xml", true},
+	} {
+		s := newServer(t, answerOK)
+		err := newClient(t, s.URL, nil).Post(t.Context(), "/", tc.in, nil, service.Header("content-type", tc.contentType))
+		if tc.sent {
+			must(t, err)
+			wantEqual(t, "Content-Type", s.last(t).Header.Get("Content-Type"), tc.contentType)
+		} else {
+			wantText(t, err, "Content-Type", "use Do")
+			wantEqual(t, "requests of type "+tc.contentType, s.count(), 0)
+		}
+	}
 }

@@ -43,7 +43,8 @@ func Query(name, value string) CallOption {
 	return CallOption{kind: queryOption, name: name, value: value}
 }
 
-// Header adds a header. It cannot replace the service's credentials.
+// Header adds a header. It is an error to give the one that carries the service's
+// own credential, or a Content-Type that contradicts how the body is encoded.
 func Header(name, value string) CallOption {
 	return CallOption{kind: headerOption, name: name, value: value}
 }
@@ -54,10 +55,9 @@ func Timeout(d time.Duration) CallOption { return CallOption{kind: timeoutOption
 // NoRetry turns retries and hedging off for this call.
 func NoRetry() CallOption { return CallOption{kind: noRetryOption} }
 
-// WithCorrelationID returns a context whose calls send id as X-Correlation-ID
-// and, unless spans are exported, share one trace. An id that is not 1 to 128
-// printable ASCII characters without spaces is replaced by a new one. A
-// handler's context has an ID already.
+// WithCorrelationID returns a context whose calls send id as X-Correlation-ID.
+// An id that is not 1 to 128 printable ASCII characters without spaces is
+// replaced by a new one. A handler's context has an ID already.
 func WithCorrelationID(ctx context.Context, id string) context.Context {
 	return correlation.With(ctx, id)
 }
@@ -71,10 +71,11 @@ type call struct {
 
 	crossOrigin   bool // a redirect has left the registered origin
 	writeAccepted bool // it fetches the result of a write that the service has carried out
-	noRetry       bool
+	hasParam      bool
 	gunzip        bool
 	replayed      bool
 	attempts      int
+	attemptStart  time.Time
 	sending       chan<- struct{} // if set, it is closed when the attempt has passed every policy
 
 	endpoint    *endpoint // of this attempt, if the service has several
@@ -108,13 +109,19 @@ func (s *Client) newCall(ctx context.Context, method, path string, options []Cal
 	for _, option := range options {
 		switch option.kind {
 		case headerOption:
-			c.add(http.CanonicalHeaderKey(option.name), option.value)
+			name := http.CanonicalHeaderKey(option.name)
+			if s.pipeline.credentials.replaces(name, option.value) {
+				return nil, replacedCredentialError(name)
+			}
+			c.add(name, option.value)
+		case paramOption:
+			c.hasParam = true
 		case timeoutOption:
 			if c.Timeout = option.timeout; c.Timeout <= 0 {
 				return nil, errors.New("service.Timeout must be positive")
 			}
 		case noRetryOption:
-			c.noRetry = true
+			c.NoRetry = true
 		}
 	}
 	c.Target, err = s.base.target(path, options)

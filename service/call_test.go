@@ -226,14 +226,14 @@ func TestTheCallersHeadersAndBodyAreLeftAlone(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		s := newServer(t, inTurn(answer503, answerOK))
 		c := newClient(t, s.URL, retrying(), service.WithAPIKey("real"))
-		header, raw := http.Header{"X-Api-Key": {"mine"}, "X-Own": {"1", "2"}}, []byte(post.body)
+		header, raw := http.Header{"X-Api-Key": {"real"}, "X-Own": {"1", "2"}}, []byte(post.body)
 		for range 2 {
 			send(t.Context(), c, request{header: header}).wantStatus(t, 200)
 			wantEqual(t, "the headers sent", fmt.Sprint(s.last(t).Header["X-Api-Key"], s.last(t).Header["X-Own"]), "[real] [1 2]")
 			must(t, c.Put(t.Context(), "/", json.RawMessage(raw), nil))
 			outcomeOf(c.Do(t.Context(), http.MethodPut, "/", bytes.NewReader(raw))).wantStatus(t, 200)
 		}
-		wantEqual(t, "the caller's own", fmt.Sprint(header)+string(raw), "map[X-Api-Key:[mine] X-Own:[1 2]]"+post.body)
+		wantEqual(t, "the caller's own", fmt.Sprint(header)+string(raw), "map[X-Api-Key:[real] X-Own:[1 2]]"+post.body)
 	})
 }
 

@@ -79,7 +79,7 @@ func (s *Client) doJSON(ctx context.Context, method, path string, in, out any, o
 	if err != nil {
 		return s.usageError(method, err)
 	}
-	c.setDefault("Accept", "application/json")
+	c.setDefault("Accept", contentTypeJSON)
 	r, err := s.follow(c)
 	if err != nil {
 		return err

@@ -83,6 +83,8 @@ type StatusError struct {
 	Body       []byte // the first 64 KiB
 	// RetryAfter is what the header of that name asks for, or 0.
 	RetryAfter time.Duration
+
+	namesNoEntity bool // the call was a POST with no Param
 }
 
 func (e *StatusError) Error() string {
@@ -91,7 +93,7 @@ func (e *StatusError) Error() string {
 
 // Is makes a 404 match [ErrEntityNotFound].
 func (e *StatusError) Is(target error) bool {
-	return target == ErrEntityNotFound && e.StatusCode == http.StatusNotFound
+	return e.StatusCode == http.StatusNotFound && (target == ErrEntityNotFound || target == wire.ErrNoSuchRoute && e.namesNoEntity)
 }
 
 func (c *call) statusError(r response) *StatusError {
@@ -100,6 +102,7 @@ func (c *call) statusError(r response) *StatusError {
 	return &StatusError{
 		Service: c.client.name, Method: c.Method, URL: origin + path,
 		StatusCode: r.StatusCode, Header: r.Header, Body: bytes.Clone(r.content.Bytes), RetryAfter: wait,
+		namesNoEntity: c.Method == http.MethodPost && !c.hasParam,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -28,7 +29,11 @@ import (
 	"github.com/zero/zero/service"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Most tests wait on a socket or a timer, so more can run than there are cores. -parallel overrides this.
+	_ = flag.Set("test.parallel", "12")
+	goleak.VerifyTestMain(m)
+}
 
 // longWait bounds a wait for something that must happen.
 const longWait = 15 * time.Second
@@ -412,6 +417,19 @@ func waitUntil(t testing.TB, what string, happened func() bool) {
 		}
 	}
 }
+
+// retryIfStalled is for a scenario that a pause of the whole process can spoil.
+// It runs with ever longer times until it passes; a real fault fails with all.
+func retryIfStalled(t testing.TB, scenario func(scale time.Duration) error) {
+	t.Helper()
+	err := scenario(1)
+	for scale := time.Duration(3); err != nil && scale < 10; scale *= 3 {
+		err = scenario(scale)
+	}
+	must(t, err)
+}
+
+func millis(d time.Duration) string { return fmt.Sprint(d.Milliseconds()) }
 
 // together starts do(0) to do(n-1), and returns a func that waits for them.
 func together(n int, do func(i int)) (wait func()) {

@@ -38,7 +38,7 @@ func newHedge(after time.Duration, t *telemetry) policy {
 }
 
 func (h *hedge) run(c *call, next step) (response, error) {
-	if c.Method != http.MethodGet && c.Method != http.MethodHead || c.hasBody() || c.noRetry {
+	if c.Method != http.MethodGet && c.Method != http.MethodHead || c.hasBody() || c.NoRetry {
 		return next(c)
 	}
 	if c.attempts == 0 { // a retry is no new call

@@ -14,6 +14,9 @@ import (
 //
 // A request must be for the service's scheme, host and port, or have only a
 // path, which is joined to the base URL.
+//
+// Many SDKs insist on a credential, so the service's own replaces a placeholder.
+// It is an error if that header holds the credential of the request being served.
 func (s *Client) HTTPClient() *http.Client {
 	return &http.Client{
 		Transport: roundTripper(s.roundTrip),
@@ -53,19 +56,24 @@ func (s *Client) roundTrip(request *http.Request) (*http.Response, error) {
 	}
 	r.Request = request
 	if r.StatusCode/100 == 3 {
-		normalizeLocation(r.Response, barePath)
+		rewriteLocation(r.Response, barePath)
 	}
 	return r.Response, nil
 }
 
-// normalizeLocation makes the http.Client read a redirect as the verbs do. It would
+// rewriteLocation makes the http.Client read a redirect as the verbs do. It would
 // quote a Location that does not parse, query and all, and would resolve one
 // against a bare path that it never saw joined to the base URL.
-func normalizeLocation(resp *http.Response, barePath bool) {
-	if to, err := resp.Location(); err != nil {
+func rewriteLocation(resp *http.Response, barePath bool) {
+	location := normalizeLocation(resp.Header.Get("Location"))
+	to, err := resp.Request.URL.Parse(location)
+	switch {
+	case location == "" || err != nil:
 		resp.Header.Del("Location")
-	} else if barePath {
+	case barePath:
 		resp.Header.Set("Location", to.String())
+	default:
+		resp.Header.Set("Location", location)
 	}
 }
 
@@ -80,6 +88,12 @@ func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
 		c.Method = http.MethodGet
 	}
 	c.addAll(request.Header)
+	credentials := &s.pipeline.credentials
+	for _, field := range c.Header {
+		if credentials.replaces(field.Name, field.Value) && c.scope.IsInboundCredential(field.Value) {
+			return request, nil, replacedCredentialError(field.Name)
+		}
+	}
 	c.remove("Host") // as net/http does
 	if request.Host != "" && request.Host != request.URL.Host {
 		c.add("Host", request.Host)
@@ -90,7 +104,7 @@ func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
 
 	switch {
 	case request.URL.Host == "" && request.URL.Scheme == "":
-		if c.Target, err = s.base.target(request.URL.RequestURI(), nil); err != nil {
+		if c.Target, err = s.base.target(requestURI(request.URL), nil); err != nil {
 			return request, nil, err
 		}
 		request = request.WithContext(c.Context)

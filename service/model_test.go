@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -65,6 +68,9 @@ var attemptResults = []attemptResult{
 	{err: wire.ErrTimeout, counts: outcomeFailure, retry: true},
 	{err: wire.ErrUnsent, counts: outcomeFailure, retry: true},
 	{err: &tls.CertificateVerificationError{Err: io.EOF}, counts: outcomeFailure},
+	{err: syscall.EMFILE, counts: outcomeUncounted, retry: true},
+	{err: &net.DNSError{Err: "dial udp: socket: " + syscall.EMFILE.Error()}, counts: outcomeUncounted, retry: true},
+	{err: wire.ErrAlreadyReported, counts: outcomeUncounted, retry: true},
 	{err: context.Canceled},
 	{err: wire.ErrSource},
 	{err: ErrRateLimited},
@@ -90,7 +96,7 @@ type breakerModel struct {
 	state                      string
 	generation                 int // a result counts only in the state that admitted it
 	failures, admitted, passed int
-	until                      time.Time
+	until, lastTrial           time.Time
 }
 
 func (m *breakerModel) enter(state string) {
@@ -98,17 +104,17 @@ func (m *breakerModel) enter(state string) {
 }
 
 func (m *breakerModel) admit() bool {
-	if m.state == "open" || m.state == "half-open" && m.admitted == m.trials {
+	if m.state == "open" || m.state == "half-open" && m.admitted >= m.trials && (m.strict || time.Since(m.lastTrial) < m.cooldown) {
 		return false
 	}
-	m.admitted++
+	m.admitted, m.lastTrial = m.admitted+1, time.Now()
 	return true
 }
 
 func (m *breakerModel) record(generation int, outcome outcome) {
 	switch {
 	case generation != m.generation:
-	case outcome == outcomeIgnored:
+	case outcome == outcomeIgnored, outcome == outcomeUncounted:
 		m.admitted--
 	case outcome == outcomeSuccess:
 		if m.failures, m.passed = 0, m.passed+1; m.state == "half-open" && m.passed == m.trials {
@@ -123,7 +129,7 @@ func (m *breakerModel) record(generation int, outcome outcome) {
 
 func TestTheBreakerAgreesWithItsModel(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, random *rand.Rand) {
-		s := breakerSettings{threshold: 1 + random.IntN(4), trials: 1 + random.IntN(3), cooldown: time.Duration(1+random.IntN(50)) * time.Second}
+		s := breakerSettings{threshold: 1 + random.IntN(4), trials: 1 + random.IntN(3), strict: random.IntN(2) == 0, cooldown: time.Duration(1+random.IntN(50)) * time.Second}
 		b, model := newBreaker("breaker", s, newTelemetry("api", new(Host))), breakerModel{breakerSettings: s, state: "closed"}
 		var underWay []func(attemptResult)
 		defer func() {
@@ -155,6 +161,9 @@ func TestTheBreakerAgreesWithItsModel(t *testing.T) {
 						ends <- e
 						if err := <-done; !errors.Is(err, e.err) {
 							t.Errorf("%+v came back as %v", e, err)
+						}
+						if e.err == nil && !s.strict {
+							e.counts = outcomeSuccess
 						}
 						model.record(generation, e.counts)
 					})
@@ -248,6 +257,52 @@ func TestRetriesAgreeWithTheirModel(t *testing.T) {
 			if !slices.Equal(starts, wantStarts) || time.Since(began) != starts[len(starts)-1]+takes || !errors.Is(err, last.err) || err == nil && r.StatusCode != last.status {
 				t.Fatalf("%s with key %q, deadline %v, %+v and %+v:\nattempts at %v ended in %v, %v\nwant %v and %+v", method, key, deadline, s, script, starts, r.Response, err, wantStarts, last)
 			}
+		}
+	})
+}
+
+func TestACallersDeadlineCountsOnceTheAttemptHasWaitedASecond(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		for waited, want := range map[time.Duration]outcome{time.Second - 1: outcomeUncounted, time.Second: outcomeFailure} {
+			c := offlineCall(t.Context(), http.MethodGet)
+			c.attemptStart = time.Now().Add(-waited)
+			if got := c.classifyNetworkError(context.DeadlineExceeded); got != want {
+				t.Errorf("after %v: got outcome %d, want %d", waited, got, want)
+			}
+		}
+	})
+}
+
+func TestFanOutsCloseTheBreakerOfASlowServiceToo(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		b := newBreaker("breaker", breakerSettings{strict: true, threshold: 1, trials: 1, cooldown: time.Second}, newTelemetry("api", new(Host)))
+		_, _ = b.run(offlineCall(t.Context(), http.MethodGet), attemptResult{status: 503}.play)
+		time.Sleep(time.Second)
+		for _, want := range []time.Duration{time.Second, 2 * time.Second, 3 * time.Second} {
+			ctx, cancel := context.WithCancel(t.Context())
+			var calls sync.WaitGroup
+			start := time.Now()
+			for range 20 {
+				calls.Go(func() {
+					defer cancel()
+					_, _ = b.run(offlineCall(ctx, http.MethodGet), func(c *call) (response, error) {
+						if err := c.sleep(3 * time.Second); err != nil {
+							return response{}, err
+						}
+						return attemptResult{status: 200}.play(c)
+					})
+				})
+			}
+			calls.Wait()
+			cancel()
+			if took := time.Since(start); took != want {
+				t.Errorf("a fan-out took %v, want %v", took, want)
+			}
+		}
+		if got := b.state(); got != breakerClosed {
+			t.Errorf("the breaker is %v", got)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -118,13 +117,12 @@ func (c *call) networkError(err error) error {
 	if errors.Is(err, wire.ErrSource) {
 		return c.client.usageError(c.Method, err)
 	}
+	result := c.classifyNetworkError(err)
 	if errors.Is(err, ErrTimeout) {
 		err = fmt.Errorf("%w after %s", err, c.Timeout)
 	}
 	failure := c.fail(unquotedError{err})
-	if !errors.Is(err, context.Canceled) {
-		failure.outcome = outcomeFailure
-	}
+	failure.outcome = result
 	return failure
 }
 

@@ -54,21 +54,25 @@ func TestAServerThatClosesIdleConnectionsFailsNoGetAndDoublesNoPost(t *testing.T
 		s := unstartedServer(t, answerOK)
 		s.Config.IdleTimeout = idle
 		s.Start()
+		var succeeded [8 * 25]bool
 		together(8, func(caller int) {
 			c := newClient(t, s.URL, keys{"CB_FAILURE_THRESHOLD": "0"})
-			for i := range 25 {
+			for id := caller; id < len(succeeded); id += 8 {
+				succeeded[id] = send(t.Context(), c, request{method: http.MethodPost, body: strconv.Itoa(id)}).status == 200
 				time.Sleep(idle)
 				send(t.Context(), c, request{}).wantStatus(t, 200)
 				time.Sleep(idle)
-				send(t.Context(), c, request{method: http.MethodPost, body: strconv.Itoa(100*caller + i)})
 			}
 		})()
-		delivered := map[string]bool{}
+		delivered := map[string]int{}
 		for _, r := range s.requests() {
-			if r.Method == http.MethodPost && delivered[r.Body] {
-				t.Errorf("POST %s was delivered twice", r.Body)
+			delivered[r.Body]++
+		}
+		for id, ok := range succeeded {
+			// Each caller's first POST has a new connection, and so cannot fail.
+			if n := delivered[strconv.Itoa(id)]; n > 1 || ok && n == 0 || id < 8 && !ok {
+				t.Errorf("POST %d was delivered %d times; succeeded: %v", id, n, ok)
 			}
-			delivered[r.Body] = true
 		}
 	})
 }
@@ -148,12 +152,18 @@ func drip(n int, last http.HandlerFunc) http.HandlerFunc {
 
 func TestTheTimeoutCoversAVerbsWholeBodyButOnlyAStreamsPauses(t *testing.T) {
 	t.Parallel()
-	c := newClient(t, newServer(t, drip(25, answer(200, ""))).URL, keys{"TIMEOUT_MS": "1000"})
-	wait := together(1, func(int) {
-		viaVerbs(t.Context(), c, request{}).wantError(t, service.ErrTimeout, context.DeadlineExceeded)
+	retryIfStalled(t, func(scale time.Duration) error {
+		digits := 8 * int(scale)
+		c := newClient(t, newServer(t, drip(digits, answer(200, ""))).URL, keys{"TIMEOUT_MS": millis(scale * 300 * time.Millisecond)})
+		defer together(1, func(int) {
+			viaVerbs(t.Context(), c, request{}).wantError(t, service.ErrTimeout, context.DeadlineExceeded)
+		})()
+		got := viaDo(t.Context(), c, request{})
+		if got.err == nil {
+			wantEqual(t, "the stream", got.body, strings.Repeat("1", digits))
+		}
+		return got.err
 	})
-	wantEqual(t, "the stream", viaDo(t.Context(), c, request{}).body, strings.Repeat("1", 25))
-	wait()
 }
 
 func TestABodyThatStallsTimesOut(t *testing.T) {

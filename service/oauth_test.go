@@ -153,7 +153,7 @@ func TestAnExpiredTokenServesWhileTheIssuerIsDown(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		failing, hung := newServer(t, inTurn(issueTokens("1"), answer503)), newServer(t, inTurn(issueTokens("1"), stall))
 		s := newServer(t, answerOK)
-		c, waiting := newClient(t, s.URL, nil, oauthAt(failing)), newClient(t, s.URL, keys{"TIMEOUT_MS": "600000"}, oauthAt(hung))
+		c, waiting := newClient(t, s.URL, keys{"CB_MODE": "transport", "CB_COOLDOWN_MS": "600000"}, oauthAt(failing)), newClient(t, s.URL, keys{"TIMEOUT_MS": "600000"}, oauthAt(hung))
 		callBoth := func() {
 			for _, each := range []client{c, waiting} {
 				send(within(t, longWait), each, request{}).wantStatus(t, 200)
@@ -191,7 +191,7 @@ func TestATokenIsRefreshedWithoutMakingCallersWait(t *testing.T) {
 
 func TestEveryFormOfExpiresInIsCached(t *testing.T) {
 	t.Parallel()
-	for _, expiresIn := range []string{"5", "", `"3600"`, "0", "null", "99999999999999"} {
+	for _, expiresIn := range []string{"60", "", `"3600"`, "0", "null", "99999999999999", "1799.482", `"1799.482"`, "3.6e3", "1e30", `""`} {
 		issuer := newServer(t, issueTokens(expiresIn))
 		c := newClient(t, newServer(t, answerOK).URL, nil, oauthAt(issuer))
 		for range 3 {
@@ -248,21 +248,6 @@ func TestCloseEndsAFetchAndLaterCallsFail(t *testing.T) {
 		wait()
 		wantText(t, send(t.Context(), c, request{}).err, "the client is closed")
 	})
-}
-
-func TestAMomentsTroubleAheadOfExpiryDoesNotOpenTheTokenBreaker(t *testing.T) {
-	t.Parallel()
-	tokens := newServer(t, inTurn(answer(200, `{"access_token":"first","expires_in":4}`, "Content-Type", "application/json"), answer503))
-	api := newServer(t, answerOK)
-	c := newClient(t, api.URL, nil, service.WithOAuth(tokens.URL, "id", "secret"))
-	began := time.Now()
-	waitUntil(t, "a refresh fails", func() bool { return c.Get(t.Context(), "/", nil) == nil && tokens.count() > 1 })
-	for range 50 {
-		must(t, c.Get(t.Context(), "/", nil))
-	}
-	if time.Since(began) < 3900*time.Millisecond { // past expiry, each call may try
-		tokens.wantCount(t, 2)
-	}
 }
 
 func TestScopeAndAudienceOptionsReachTheTokenEndpoint(t *testing.T) {

@@ -104,7 +104,7 @@ func TestGaugesShowCallsInFlightAndTheBreaker(t *testing.T) {
 	t.Parallel()
 	gate := make(chan struct{})
 	s := newServer(t, after(gate, answer503))
-	c := newClient(t, s.URL, nil)
+	c := newClient(t, s.URL, keys{"CB_MODE": "strict"})
 	gauges := func() string {
 		return fmt.Sprint(c.metric(t, "app_http_service_in_flight"), c.metric(t, "app_circuit_state"))
 	}
@@ -128,7 +128,7 @@ func TestInventedMethodsAndStatusesShareSeries(t *testing.T) {
 	wantEqual(t, "series", testutil.CollectAndCount(c.metrics, "app_http_service_response"), 1)
 }
 
-func TestACallWithNoRequestStartsAnIDAndATrace(t *testing.T) {
+func TestACallWithNoRequestStartsAnIDButNoTrace(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		s := newServer(t, inTurn(answer503, answerOK))
 		c := newClient(t, s.URL, retrying())
@@ -136,9 +136,9 @@ func TestACallWithNoRequestStartsAnIDAndATrace(t *testing.T) {
 		send(service.WithCorrelationID(t.Context(), "not\nfit"), c, request{})
 		var sent []string
 		for _, r := range s.requests() {
-			sent = append(sent, r.Header.Get("X-Correlation-ID")+" "+r.Header.Get("Traceparent"))
+			sent = append(sent, fmt.Sprint(r.Header.Get("X-Correlation-ID"), r.Header["Traceparent"]))
 		}
-		valid := regexp.MustCompile(`^[0-9a-f-]{36} 00-[0-9a-f]{32}-[0-9a-f]{16}-01$`)
+		valid := regexp.MustCompile(`^[0-9a-f-]{36}\[\]$`)
 		if len(sent) != 3 || sent[0] != sent[1] || sent[0] == sent[2] || !valid.MatchString(sent[0]) || !valid.MatchString(sent[2]) {
 			t.Errorf("a call, its retry and another call sent %q", sent)
 		}

@@ -52,13 +52,19 @@ func WithRetryNonIdempotent(on bool) Option {
 	return option("WithRetryNonIdempotent", keyRetryNonIdempotent, strconv.FormatBool(on))
 }
 
+// WithBreakerMode sets CB_MODE. The "transport" breaker counts only attempts that
+// got no response; the "strict" one counts a 5xx too. The default is "strict"
+// if any other breaker setting is given, and otherwise "transport".
+func WithBreakerMode(mode string) Option { return option("WithBreakerMode", keyBreakerMode, mode) }
+
 // WithBreakerThreshold sets CB_FAILURE_THRESHOLD, the failures in a row that
 // open the breaker. The default is 5, and 0 turns the breaker off.
 func WithBreakerThreshold(n int) Option {
 	return option("WithBreakerThreshold", keyBreakerThreshold, strconv.Itoa(n))
 }
 
-// WithBreakerCooldown sets CB_COOLDOWN_MS, how long the breaker stays open. The default is 30 s.
+// WithBreakerCooldown sets CB_COOLDOWN_MS, how long the breaker stays open. The
+// default is 30 s in strict mode, and 1 s in transport mode.
 func WithBreakerCooldown(d time.Duration) Option {
 	return option("WithBreakerCooldown", keyBreakerCooldown, millis(d))
 }
@@ -199,7 +205,7 @@ func either(first bool, a, b string) string {
 }
 
 // newReader reads each setting from its option, or else from the environment.
-func newReader(prefix string, options []Option, host *Host) (*setting.Reader, error) {
+func newReader(prefix string, options []Option, host *Host) (r *setting.Reader, isSet func(key string) bool, err error) {
 	values, setBy := map[string]string{}, map[string]string{}
 	for _, option := range options {
 		if option.values == nil {
@@ -207,22 +213,23 @@ func newReader(prefix string, options []Option, host *Host) (*setting.Reader, er
 		}
 		for key, value := range option.values() {
 			if other := setBy[key]; other != "" {
-				return nil, fmt.Errorf("options %s and %s set the same setting", other, option.name)
+				return nil, nil, fmt.Errorf("options %s and %s set the same setting", other, option.name)
 			}
 			values[key], setBy[key] = value, option.name
 		}
 	}
-	r := setting.NewReader(func(key string) string {
+	get := func(key string) string {
 		if value, ok := values[key]; ok {
 			return value
 		}
 		return host.get(prefix + key)
-	})
+	}
+	r = setting.NewReader(get)
 	r.Label = func(key string) string {
 		if name := setBy[key]; name != "" {
 			return prefix + key + " (set by service." + name + ")"
 		}
 		return prefix + key
 	}
-	return r, nil
+	return r, func(key string) bool { return strings.TrimSpace(get(key)) != "" }, nil
 }

@@ -19,8 +19,9 @@ type pipeline struct {
 	crossOrigin step // to where a redirect led, without the service's credentials or limits
 	probe       *probe
 
-	breaker *breaker
-	closers []func()
+	breaker     *breaker
+	credentials credentials
+	closers     []func()
 }
 
 func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
@@ -48,6 +49,7 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 		crossOrigin: chain(network.send, retry, t.observe),
 		probe:       newProbe(s, balancer, network.send, chain(network.send, credentials.replay, credentials.attach)),
 		breaker:     breaker,
+		credentials: credentials,
 		closers:     []func(){credentials.close, balancer.close, network.close},
 	}, nil
 }
@@ -86,28 +88,6 @@ func (p *pipeline) close() {
 	for _, closer := range p.closers {
 		closer()
 	}
-}
-
-// An outcome is what an attempt says about the health of the service.
-type outcome int
-
-const (
-	outcomeIgnored outcome = iota // it was refused or cancelled, or the caller was at fault
-	outcomeSuccess
-	outcomeFailure
-)
-
-func classifyAttempt(r response, err error) outcome {
-	if err == nil {
-		if r.StatusCode >= 500 {
-			return outcomeFailure
-		}
-		return outcomeSuccess
-	}
-	if failure, ok := err.(*Error); ok { //nolint:errorlint // steps do not wrap it
-		return failure.outcome
-	}
-	return outcomeIgnored
 }
 
 // retryOnce runs next once more for a call whose last attempt ended in previous or

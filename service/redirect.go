@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strings"
 )
 
 const maxRedirects = 10
@@ -16,7 +18,7 @@ func (s *Client) follow(c *call) (response, error) {
 		if err != nil || r.StatusCode/100 != 3 {
 			return r, err
 		}
-		location, from := r.Header.Get("Location"), c.url()
+		location, from := normalizeLocation(r.Header.Get("Location")), c.url()
 		to, err := from.Parse(location)
 		if location == "" || err != nil {
 			return r, nil
@@ -36,6 +38,34 @@ func (s *Client) follow(c *call) (response, error) {
 		c.Method, c.writeAccepted, c.attempts = method, c.writeAccepted || method != c.Method, 0
 		c.setURL(to)
 	}
+}
+
+// extraSlashes matches more than two slashes before a host.
+var extraSlashes = regexp.MustCompile(`^((?i:https?:)?//)/+`)
+
+// normalizeLocation rewrites a Location so that net/url resolves it as a browser
+// does (https://url.spec.whatwg.org/#concept-basic-url-parser). Above all, one
+// character that needs escaping makes net/url escape the whole path anew, which
+// turns %2F into a slash. It returns "" for a Location that does not parse.
+func normalizeLocation(location string) string {
+	location, fragment, hasFragment := strings.Cut(strings.ReplaceAll(location, "\t", ""), "#")
+	path, _, _ := strings.Cut(location, "?")
+	query := location[len(path):]
+	path = extraSlashes.ReplaceAllString(strings.ReplaceAll(path, `\`, "/"), "$1")
+	if _, err := url.Parse(path); err != nil {
+		return ""
+	}
+	segments := strings.Split(escapeInvalid(path), "/")
+	for i, segment := range segments {
+		if dots, _ := url.PathUnescape(segment); dots == "." || dots == ".." {
+			segments[i] = dots
+		}
+	}
+	location = strings.Join(segments, "/") + query
+	if hasFragment {
+		location += "#" + escapeInvalid(fragment)
+	}
+	return location
 }
 
 // redirectMethod returns the method with which a redirect is followed, if it
@@ -71,7 +101,7 @@ func checkRedirect(from, to *url.URL, hops int) error {
 // setURL points the call at to. Once it has left the registered origin it has no
 // headers or body, even on coming back, because another host chose the URL.
 func (c *call) setURL(to *url.URL) {
-	c.Target = escapeInvalid(to.RequestURI())
+	c.Target = requestURI(to)
 	if c.crossOrigin = c.crossOrigin || !c.client.base.sameOrigin(to); c.crossOrigin {
 		c.dropBody()
 		c.Origin, c.Header, c.endpoint = originOf(to), c.Header[:0], nil

@@ -155,3 +155,32 @@ func TestAWriteThatWasAcceptedIsNeverReportedAsRefused(t *testing.T) {
 		wantEqual(t, "it matches ErrRateLimited", errors.Is(got.err, service.ErrRateLimited), false)
 	})
 }
+
+func TestARedirectFetchesWhatABrowserWould(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		for location, want := range map[string]string{
+			"/a%2Fb/c d":              "/a%2Fb/c%20d",
+			"http://HOST/a%2Fb/é?q=é": "/a%2Fb/%C3%A9?q=%C3%A9",
+			"a%3Bb/{c}?x=a b#100%":    "/dir/a%3Bb/%7Bc%7D?x=a%20b",
+			`..\a\b?c=\`:              "/a/b?c=%5C",
+			"/a/b/%2E%2e/%2e/c":       "/a/c",
+			"///HOST/a":               "/a",
+			"/a\tb":                   "/ab",
+		} {
+			s := newServer(t, inTurn(func(w http.ResponseWriter, r *http.Request) {
+				redirect(302, strings.Replace(location, "HOST", r.Host, 1))(w, r)
+			}, answerOK))
+			send(t.Context(), newClient(t, s.URL, nil), request{path: "/dir/start"}).wantStatus(t, 200)
+			wantEqual(t, "the target after "+location, s.last(t).Target, want)
+		}
+	})
+}
+
+func TestAnEscapedSlashBesideASpaceSurvivesInEveryURL(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		s, issuer := newServer(t, answerOK), newServer(t, issueTokens("3600"))
+		c := newClient(t, s.URL+"/a%2Fb c", nil, service.WithOAuth(issuer.URL+"/t%2Fu v", "svc", marker))
+		send(t.Context(), c, request{path: "/d%2Fe f"}).wantStatus(t, 200)
+		wantEqual(t, "the targets", s.last(t).Target+" "+issuer.last(t).Target, "/a%2Fb%20c/d%2Fe%20f /t%2Fu%20v")
+	})
+}

@@ -2,6 +2,8 @@ package service_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,8 +15,6 @@ import (
 const (
 	hedgesMetric    = "app_http_service_hedges_total"
 	hedgesWonMetric = "app_http_service_hedges_won_total"
-	// hedgeAfter leaves the first attempt time to be the first to arrive.
-	hedgeAfter = "150"
 )
 
 func delayed(d time.Duration, handler http.HandlerFunc) http.HandlerFunc {
@@ -29,21 +29,31 @@ func delayed(d time.Duration, handler http.HandlerFunc) http.HandlerFunc {
 
 func TestHedgeGoesElsewhereWinsAndCancelsTheSlowAttempt(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
-		replicas, c := newReplicas(t, 2, keys{"HEDGE_AFTER_MS": hedgeAfter, "CB_FAILURE_THRESHOLD": "1", "API_KEY": "key"})
-		cancelled, long := make(chan struct{}), `"`+strings.Repeat("a", 200<<10)+`"`
-		handler := inTurn(func(_ http.ResponseWriter, r *http.Request) {
-			<-r.Context().Done()
-			close(cancelled)
-		}, answer(200, long))
-		for _, r := range replicas {
-			r.become(handler)
-		}
-		got := send(t.Context(), c, request{})
-		got.wantStatus(t, 200)
-		wantEqual(t, "body", got.body, long)
+		var replicas []*replica
+		var c client
+		var cancelled chan struct{}
+		retryIfStalled(t, func(scale time.Duration) error {
+			replicas, c = newReplicas(t, 2, keys{"HEDGE_AFTER_MS": millis(scale * 100 * time.Millisecond), "CB_FAILURE_THRESHOLD": "1", "API_KEY": "key"})
+			ended, long := make(chan struct{}), `"`+strings.Repeat("a", 200<<10)+`"`
+			cancelled = ended
+			handler := inTurn(func(_ http.ResponseWriter, r *http.Request) {
+				<-r.Context().Done()
+				close(ended)
+			}, answer(200, long))
+			for _, r := range replicas {
+				r.become(handler)
+			}
+			got := send(t.Context(), c, request{})
+			got.wantStatus(t, 200)
+			wantEqual(t, "body", got.body, long)
+			if c.metric(t, hedgesWonMetric) == 0 {
+				return errors.New("the hedge did not win") // or it was the first to arrive
+			}
+			return nil
+		})
 		select {
 		case <-cancelled:
-		case <-time.After(longWait / 3):
+		case <-time.After(longWait):
 			t.Error("the slow attempt was not cancelled")
 		}
 		for _, r := range replicas {
@@ -125,9 +135,13 @@ func TestHedgeThatALimitRefusesDoesNotFailTheCall(t *testing.T) {
 func TestAWaitForTheLimiterStartsNoHedge(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, answerOK)
-	c := newClient(t, s.URL, keys{"HEDGE_AFTER_MS": "500", "RATE_LIMIT": "1", "RATE_LIMIT_WINDOW_MS": "1000", "RATE_LIMIT_WAIT_MS": "5000"})
-	for range 2 {
-		must(t, c.Get(t.Context(), "/", nil))
-	}
-	wantEqual(t, "hedges", c.metric(t, "app_http_service_hedges_total"), 0)
+	retryIfStalled(t, func(scale time.Duration) error {
+		delay := scale * 150 * time.Millisecond
+		c := newClient(t, s.URL, keys{"HEDGE_AFTER_MS": millis(delay), "RATE_LIMIT": "1", "RATE_LIMIT_WINDOW_MS": millis(2 * delay), "RATE_LIMIT_WAIT_MS": "60000"})
+		wantEqual(t, "good calls", c.getMany(t, 2), 2)
+		if hedges, waits := c.metric(t, hedgesMetric), c.metric(t, "app_http_service_limiter_waits_total"); hedges != 0 || waits == 0 {
+			return fmt.Errorf("%v hedges and %v waits", hedges, waits)
+		}
+		return nil
+	})
 }

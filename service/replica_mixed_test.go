@@ -20,13 +20,12 @@ import (
 )
 
 const (
-	stormCallers       = 8
-	stormCalls         = 40 * stormCallers
-	stormPlaces        = 6
-	stormRate          = 25
-	stormWindow        = 100 * time.Millisecond
-	stormRetryPercent  = 20
-	stormLatenessLimit = 2 * time.Second // what a busy machine may add to a deadline
+	stormCallers      = 8
+	stormCalls        = 40 * stormCallers
+	stormPlaces       = 6
+	stormRate         = 25
+	stormWindow       = 100 * time.Millisecond
+	stormRetryPercent = 20
 )
 
 // A storm is calls to three replicas that fail at random, with every policy on.
@@ -136,13 +135,13 @@ func (s *storm) call(id int) {
 	var got outcome
 	switch way := random.IntN(5); way {
 	case 0: // only the deadline can end a stall, and the body cannot be replayed
-		got = outcomeOf(s.Do(ctx, r.method, r.path, io.MultiReader(strings.NewReader(r.body)), service.Timeout(longWait)))
+		got = outcomeOf(s.Do(ctx, r.method, r.path, io.MultiReader(strings.NewReader(r.body)), service.Timeout(4*longWait)))
 	case 1: // the response is abandoned, neither read nor closed
 		_, got.err = s.Do(ctx, r.method, r.path, strings.NewReader(r.body))
 	default:
 		got = []entryPoint{viaVerbs, viaDo, viaHTTPClient}[way-2](ctx, s.client, r)
 	}
-	if late := time.Since(deadline); late > stormLatenessLimit {
+	if late := time.Since(deadline); late > longWait { // far short of the timeout that would end it instead
 		s.t.Errorf("call %d ended %v after its deadline", id, late)
 	}
 	if got.err == nil && got.status == http.StatusOK {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -69,20 +68,10 @@ func (p *retry) worthRetrying(c *call, r response, err error) bool {
 		if _, invited := header.RetryAfter(r.Header); !invited {
 			return false
 		}
-	} else if classifyAttempt(r, err) != outcomeFailure || isCertificateError(err) {
+	} else if result := classifyAttempt(r, err); result != outcomeFailure && result != outcomeUncounted || isCertificateError(err) {
 		return false
 	}
-	return !c.noRetry && c.Context.Err() == nil && c.canResend() &&
-		(p.nonIdempotent || c.idempotent() || errors.Is(err, wire.ErrUnsent))
-}
-
-// idempotent reports whether the service can safely receive the call twice.
-func (c *call) idempotent() bool {
-	if c.Safe() || c.Method == http.MethodPut || c.Method == http.MethodDelete {
-		return true
-	}
-	key, _ := c.Get("Idempotency-Key")
-	return strings.TrimSpace(key) != ""
+	return !c.NoRetry && c.canResend() && (p.nonIdempotent || c.Idempotent() || errors.Is(err, wire.ErrUnsent))
 }
 
 // backoff is the wait before retry n, counted from 1.

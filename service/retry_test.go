@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -311,4 +312,33 @@ func TestACallCanTurnRetriesOffOrChangeItsTimeout(t *testing.T) {
 	err := c.Get(t.Context(), "/", nil, service.NoRetry(), service.Timeout(20*time.Millisecond))
 	outcome{err: err}.wantError(t, service.ErrTimeout, context.DeadlineExceeded)
 	wantText(t, err, "after 20ms")
+}
+
+func TestAnIdempotentWriteIsResentWhenItsPooledConnectionCloses(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		for _, body := range []string{post.body, largeJSON} { // each takes its own transport
+			for _, write := range []request{{method: "PUT", body: body}, {method: "POST", body: body, header: http.Header{"Idempotency-Key": {"7"}}}} {
+				s := newServer(t, inTurn(answerOK, hangUp, answerOK))
+				c := newClient(t, s.URL, nil)
+				for range 2 {
+					send(t.Context(), c, write).wantStatus(t, 200)
+				}
+				s.wantCount(t, 3)
+				wantEqual(t, "the body", s.last(t).Body, body)
+				wantEqual(t, "the keys", fmt.Sprint(s.last(t).Header["Idempotency-Key"]), fmt.Sprint(write.header["Idempotency-Key"]))
+			}
+		}
+	})
+}
+
+func TestNoRetryKeepsAWriteFromBeingResent(t *testing.T) {
+	t.Parallel()
+	for _, body := range []string{post.body, largeJSON} {
+		s := newServer(t, inTurn(answerOK, hangUp))
+		c := newClient(t, s.URL, nil)
+		for _, fails := range []bool{false, true} {
+			wantEqual(t, "the PUT fails", c.Put(t.Context(), "/", json.RawMessage(body), nil, service.NoRetry()) != nil, fails)
+		}
+		s.wantCount(t, 2)
+	}
 }

@@ -22,6 +22,7 @@ const (
 	keyRetryMaxWait       = "RETRY_MAX_WAIT_MS"
 	keyRetryBudget        = "RETRY_BUDGET_PERCENT"
 	keyRetryNonIdempotent = "RETRY_NON_IDEMPOTENT"
+	keyBreakerMode        = "CB_MODE"
 	keyBreakerThreshold   = "CB_FAILURE_THRESHOLD"
 	keyBreakerCooldown    = "CB_COOLDOWN_MS"
 	keyBreakerTrials      = "CB_HALF_OPEN_TRIALS"
@@ -43,6 +44,8 @@ const (
 )
 
 const (
+	breakerModeTransport    = "transport"
+	breakerModeStrict       = "strict"
 	defaultBreakerThreshold = 5
 	endpointsFromDNS        = "dns"
 )
@@ -75,6 +78,7 @@ type retrySettings struct {
 }
 
 type breakerSettings struct {
+	strict            bool // a 5xx is a failure, and a trial that hangs holds its place
 	threshold, trials int
 	cooldown          time.Duration
 }
@@ -107,7 +111,7 @@ func readSettings(name, rawURL string, options []Option, host *Host) (*settings,
 	if err != nil {
 		return nil, fmt.Errorf("the base URL %w", err)
 	}
-	r, err := newReader(keyPrefix(name), options, host)
+	r, isSet, err := newReader(keyPrefix(name), options, host)
 	if err != nil {
 		return nil, err
 	}
@@ -121,11 +125,7 @@ func readSettings(name, rawURL string, options []Option, host *Host) (*settings,
 		budgetPercent: r.Int(keyRetryBudget, 0, 0, 100),
 		nonIdempotent: r.Bool(keyRetryNonIdempotent, false),
 	}
-	s.breaker = breakerSettings{
-		threshold: r.Int(keyBreakerThreshold, defaultBreakerThreshold, 0, 1<<30),
-		cooldown:  r.Millis(keyBreakerCooldown, 30*time.Second, time.Millisecond),
-		trials:    r.Int(keyBreakerTrials, 1, 1, 1<<30),
-	}
+	s.breaker = readBreaker(r, isSet)
 	s.rateLimit = rateLimitSettings{
 		limit:  r.Int(keyRateLimit, 0, 0, setting.Unbounded),
 		window: r.Millis(keyRateLimitWindow, time.Minute, time.Millisecond),
@@ -146,6 +146,26 @@ func readSettings(name, rawURL string, options []Option, host *Host) (*settings,
 	s.readHealth(r)
 	s.entries = r.Entries()
 	return s, r.Err()
+}
+
+// readBreaker makes a breaker that somebody configured strict. One that nobody
+// asked for only keeps calls from piling up, and must not lengthen an outage.
+func readBreaker(r *setting.Reader, isSet func(key string) bool) breakerSettings {
+	mode := breakerModeTransport
+	if slices.ContainsFunc([]string{keyBreakerThreshold, keyBreakerCooldown, keyBreakerTrials}, isSet) {
+		mode = breakerModeStrict
+	}
+	strict := r.Choice(keyBreakerMode, mode, breakerModeTransport, breakerModeStrict) == breakerModeStrict
+	cooldown := time.Second
+	if strict {
+		cooldown = 30 * time.Second
+	}
+	return breakerSettings{
+		strict:    strict,
+		threshold: r.Int(keyBreakerThreshold, defaultBreakerThreshold, 0, 1<<30),
+		cooldown:  r.Millis(keyBreakerCooldown, cooldown, time.Millisecond),
+		trials:    r.Int(keyBreakerTrials, 1, 1, 1<<30),
+	}
 }
 
 func (s *settings) readEndpoints(r *setting.Reader) {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/service"
 )
@@ -86,8 +88,9 @@ func TestTheSpecification(t *testing.T) {
 			wantEqual(t, "the key and target", got.Keys[0].Kid+s.api.last(t).Target, "a/keys")
 		}},
 		{statement: "GET, POST, PATCH, PUT and DELETE are logged and traced", check: func(t *testing.T, s specService) {
+			ctx := trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}}))
 			for i, method := range []string{"GET", "POST", "PATCH", "PUT", "DELETE"} {
-				viaVerbs(t.Context(), s.client, request{method: method}).wantStatus(t, 200)
+				viaVerbs(ctx, s.client, request{method: method}).wantStatus(t, 200)
 				got, line := s.api.last(t), s.lines(t, "call")[i]
 				wantEqual(t, "the method sent", got.Method, method)
 				wantEqual(t, "the method logged", line["method"], any(method))
@@ -127,7 +130,7 @@ func TestTheSpecification(t *testing.T) {
 			s.api.wantCount(t, 2)
 			wantEqual(t, "the replay's token", s.api.lastToken(t), "t2")
 		}},
-		{statement: "the token breaker trips, is counted, and the stale token serves", env: envAuth, issuer: inTurn(issueTokens("1"), answer503), check: func(t *testing.T, s specService) {
+		{statement: "the token breaker trips, is counted, and the stale token serves", env: envAuth + "SERVICE_AUTH_SERVICE_CB_FAILURE_THRESHOLD=5", issuer: inTurn(issueTokens("1"), answer503), check: func(t *testing.T, s specService) {
 			waitUntil(t, "it trips", func() bool { s.sends("Authorization", "Bearer t1"); return s.trips() == 1 })
 			waitUntil(t, "the token is stale", func() bool {
 				s.sends("Authorization", "Bearer t1")
@@ -135,7 +138,7 @@ func TestTheSpecification(t *testing.T) {
 			})
 			s.issuer.wantCount(t, 1+5)
 		}},
-		{statement: "by default five failures open the breaker for 30 s", api: answer503, check: func(t *testing.T, s specService) {
+		{statement: "by default five failures open a configured breaker for 30 s", env: "SERVICE_AUTH_SERVICE_CB_HALF_OPEN_TRIALS=1", api: answer503, check: func(t *testing.T, s specService) {
 			for range 5 {
 				wantEqual(t, "trips", s.trips(), 0)
 				wantText(t, s.get(), "status 503")

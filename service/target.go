@@ -54,11 +54,25 @@ func validPort(text string) bool {
 func newBaseURL(u *url.URL) baseURL {
 	return baseURL{
 		origin:   originOf(u),
-		path:     strings.TrimRight(u.EscapedPath(), "/"),
+		path:     strings.TrimRight(escapedPath(u), "/"),
 		slash:    strings.HasSuffix(u.Path, "/"),
 		query:    escapeInvalid(u.RawQuery),
 		redacted: redact.URL(u.String()),
 	}
+}
+
+// escapedPath keeps the escapes that u was written with. EscapedPath alone drops
+// them all, %2F included, if any character is left to escape.
+func escapedPath(u *url.URL) string {
+	escaped := url.URL{Path: u.Path, RawPath: escapeInvalid(u.RawPath)}
+	return escaped.EscapedPath()
+}
+
+// requestURI is u's path and query, valid for a request line.
+func requestURI(u *url.URL) string {
+	escaped := *u
+	escaped.RawPath = escapedPath(u)
+	return escapeInvalid(escaped.RequestURI())
 }
 
 func originOf(u *url.URL) *url.URL { return &url.URL{Scheme: u.Scheme, Host: u.Host} }
@@ -106,8 +120,8 @@ func (b *baseURL) joinQuery(own string, options []CallOption) string {
 
 // hasDotSegment looks for dot segments as the laxest server would: after decoding,
 // with backslashes as slashes, and ignoring what follows a semicolon.
-func hasDotSegment(escapedPath string) bool {
-	path, _ := url.PathUnescape(escapedPath) // escapeInvalid left no bad escape
+func hasDotSegment(escaped string) bool {
+	path, _ := url.PathUnescape(escaped) // escapeInvalid left no bad escape
 	if !strings.Contains(path, ".") {
 		return false
 	}

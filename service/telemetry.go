@@ -108,12 +108,12 @@ func (t *telemetry) observe(c *call, next step) (response, error) {
 		line.TraceID = span.SpanContext().TraceID().String()
 	}
 
-	start := time.Now()
+	c.attemptStart = time.Now()
 	t.inFlight.Add(1)
 	defer t.inFlight.Add(-1)
 	r, err := next(c)
-	line.Duration = time.Since(start)
-	line.End = start.Add(line.Duration)
+	line.Duration = time.Since(c.attemptStart)
+	line.End = c.attemptStart.Add(line.Duration)
 
 	if err == nil {
 		line.Status = r.StatusCode

@@ -30,11 +30,11 @@ type tokenCache struct {
 	breaker  *breaker
 	fetches  *refresh.Refresher
 	current  atomic.Pointer[token]
+	refusals tokenRefusals
 
-	mu          sync.Mutex
-	lastErr     error     // of the latest fetch
-	lastEnded   time.Time // when the latest fetch did
-	lastRefusal time.Time // when a 401 last began a fetch
+	mu        sync.Mutex
+	lastErr   error     // of the latest fetch
+	lastEnded time.Time // when the latest fetch did
 
 	log                    *zap.Logger
 	refuse                 refuser
@@ -117,15 +117,14 @@ func staleWait(c *call, f *refresh.Fetch) time.Duration {
 	return maxWait
 }
 
-// refused notes a 401 for a token, and returns the fetch to wait for, if any.
-func (tc *tokenCache) refused(used *token) *refresh.Fetch {
+// refused notes a 401 for a token at target, and returns the fetch to wait for, if any.
+func (tc *tokenCache) refused(used *token, target string) *refresh.Fetch {
 	tc.mu.Lock()
 	defer tc.mu.Unlock()
 	if tc.current.Load() != used {
 		return nil
 	}
-	if tc.fetches.Running() == nil && time.Since(tc.lastRefusal) >= refreshPause {
-		tc.lastRefusal = time.Now()
+	if tc.fetches.Running() == nil && tc.refusals.allowFetch(used, target) {
 		_, _ = tc.startFetch(used) // if none begins, the replay has the old token
 	}
 	return tc.fetches.Running()
@@ -140,18 +139,18 @@ func (tc *tokenCache) startFetch(held *token) (*refresh.Fetch, error) {
 	if f := tc.fetches.Running(); f != nil {
 		return f, nil
 	}
-	report, err := tc.breaker.circuit.Allow()
-	if err != nil {
+	p, _, ok := tc.breaker.allow()
+	if !ok {
 		return nil, fmt.Errorf("%w, after: %w", errTokenBreakerOpen, tc.lastErr)
 	}
-	f := tc.fetches.Start(func(ctx context.Context) error { return tc.fetch(ctx, report) })
+	f := tc.fetches.Start(func(ctx context.Context) error { return tc.fetch(ctx, p) })
 	if f == nil {
 		return nil, errClosed
 	}
 	return f, nil
 }
 
-func (tc *tokenCache) fetch(ctx context.Context, report func(error)) error {
+func (tc *tokenCache) fetch(ctx context.Context, p permit) error {
 	start := time.Now()
 	fresh, err := tc.endpoint.fetch(ctx)
 	if ctx.Err() != nil {
@@ -166,10 +165,15 @@ func (tc *tokenCache) fetch(ctx context.Context, report func(error)) error {
 	}
 	tc.mu.Lock()
 	defer tc.mu.Unlock()
-	if err == nil {
+	switch {
+	case err == nil:
 		tc.current.Store(fresh)
+		tc.breaker.record(p, outcomeSuccess)
+	case isOutOfResources(err):
+		tc.breaker.record(p, outcomeUncounted)
+	default: // in either mode, since a response without a token is of no use
+		tc.breaker.record(p, outcomeFailure)
 	}
-	report(err)
 	tc.lastErr, tc.lastEnded = err, time.Now()
 	return err
 }

@@ -1,7 +1,10 @@
 package service
 
 import (
+	"io"
 	"net/http"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -84,6 +87,62 @@ func TestWhenATokenIsRefreshedAndHowLongCallersWait(t *testing.T) {
 		began = time.Now()
 		if _, err := idle.get(offlineCall(t.Context(), http.MethodGet)); err != nil || time.Since(began) != 500*time.Millisecond {
 			t.Errorf("a caller with an expired token got %v after %v", err, time.Since(began))
+		}
+	})
+}
+
+func tokenResponse(status int, contentType, body string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(strings.NewReader(body))}
+}
+
+func TestABriefOutageAheadOfExpiryDoesNotOpenTheTokenBreaker(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		fetches := 0
+		tokens := offlineTokens(t, time.Hour, func(*http.Request) (*http.Response, error) {
+			fetches++
+			return tokenResponse(503, "", ""), nil
+		})
+		time.Sleep(59 * time.Minute)
+		for range 150 {
+			if _, err := tokens.get(offlineCall(t.Context(), http.MethodGet)); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		synctest.Wait()
+		if fetches != 2 {
+			t.Errorf("%d fetches in 1.5 s, want 2", fetches)
+		}
+	})
+}
+
+func TestThePauseDoublesWhileNewTokensAreRefusedToo(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var pauses []int
+		last := time.Now()
+		tokens := offlineTokens(t, time.Hour, func(*http.Request) (*http.Response, error) {
+			pauses, last = append(pauses, int(time.Since(last).Seconds())), time.Now()
+			return tokenResponse(200, "application/json", `{"access_token":"new"}`), nil
+		})
+		send := func(target string, status int) {
+			c := offlineCall(t.Context(), http.MethodGet)
+			c.Target = target
+			_, _ = chain(attemptResult{status: status}.play, tokens.replay, tokens.attach)(c)
+		}
+		for range 1112 {
+			send("/private", 401)
+			send("/public", 200) // says nothing about the token
+			time.Sleep(time.Second)
+		}
+		send("/private", 200)
+		for range 4 {
+			send("/private", 401)
+			time.Sleep(time.Second)
+		}
+		if want := []int{0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 1, 1, 2}; !slices.Equal(pauses, want) {
+			t.Errorf("%d fetches after pauses of %v s, want %v", len(pauses), pauses[:min(len(pauses), 20)], want)
 		}
 	})
 }

@@ -65,12 +65,19 @@ func tokenTransport(transport *wire.Transport, timeout time.Duration) roundTripp
 		var c call
 		c.Request = wire.Request{
 			Context: request.Context(), Method: request.Method, Origin: request.URL,
-			Target: escapeInvalid(request.URL.RequestURI()), Body: form, Timeout: timeout,
+			Target: requestURI(request.URL), Body: form, Timeout: timeout,
 		}
 		c.addAll(request.Header)
-		c.add("Accept", "application/json")
+		c.add("Accept", contentTypeJSON)
 		c.add("User-Agent", userAgent)
-		return transport.Send(&c.Request)
+		resp, err := transport.Send(&c.Request)
+		if err == nil {
+			err = normalizeTokenResponse(resp)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return resp, nil
 	}
 }
 
@@ -84,6 +91,9 @@ func (e *tokenEndpoint) fetch(ctx context.Context) (*token, error) {
 		if err == nil {
 			e.styles = []oauth2.AuthStyle{style}
 			return newToken(granted)
+		}
+		if failure, ok := errors.AsType[*url.Error](err); ok && isOutOfResources(failure) {
+			return nil, failure.Err // a url.Error quotes the query
 		}
 		causes = append(causes, describeTokenError(err))
 		refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
@@ -99,11 +109,7 @@ func newToken(granted *oauth2.Token) (*token, error) {
 	if !httpguts.ValidHeaderFieldValue(header) {
 		return nil, errors.New("the token endpoint's access_token holds a control character")
 	}
-	// A token with no stated lifetime is kept until a 401 says otherwise.
-	lifetime := 10 * 365 * 24 * time.Hour
-	if !granted.Expiry.IsZero() {
-		lifetime = max(time.Until(granted.Expiry), time.Second)
-	}
+	lifetime := tokenLifetime(granted)
 	expiresAt := time.Now().Add(lifetime)
 	return &token{header: header, expiresAt: expiresAt, refreshAt: expiresAt.Add(-min(lifetime/4, time.Minute))}, nil
 }

@@ -16,14 +16,14 @@ import (
 )
 
 // addTraceHeaders continues the span that the context is in, or else the trace
-// of its request.
+// of its request. It starts none, which would decide for the service whether to sample.
 func (c *call) addTraceHeaders() {
 	inherited := c.scope.Trace()
 	headers := correlation.TraceOf(trace.SpanContextFromContext(c.Context))
 	if headers.Parent == "" {
 		headers = inherited
 	}
-	if c.setDefault("Traceparent", headers.Parent) && headers.State != "" {
+	if headers.Parent != "" && c.setDefault("Traceparent", headers.Parent) && headers.State != "" {
 		c.setDefault("Tracestate", headers.State)
 	}
 	if c.client.forwardBaggage && inherited.Baggage != "" {

@@ -28,12 +28,14 @@ type Key struct{}
 type Scope struct {
 	ID string
 
+	authorization, apiKey string // the request's; never sent on
+
 	inbound http.Header // the request's headers, if they hold a trace context or baggage
 	once    sync.Once
 	trace   Trace
 }
 
-// Trace holds the values of the W3C headers. Only Parent is always set.
+// Trace holds the values of the W3C headers.
 type Trace struct {
 	Parent, State, Baggage string
 }
@@ -49,22 +51,26 @@ func From(ctx context.Context) *Scope {
 func With(ctx context.Context, id string) context.Context {
 	scope := &Scope{ID: validOrNewID(id)}
 	if outer := From(ctx); outer != nil {
-		scope.once.Do(func() { scope.trace = outer.Trace() })
+		scope.inbound, scope.authorization, scope.apiKey = outer.inbound, outer.authorization, outer.apiKey
 	}
 	return context.WithValue(ctx, Key{}, scope)
 }
 
-// Adopt fills s from a request's headers, making up what they lack.
+// Adopt fills s from a request's headers, with a new ID if they have none.
 func (s *Scope) Adopt(header http.Header) {
-	var id string
-	if values := header[Header]; len(values) > 0 {
-		id = values[0]
-	}
-	s.ID = validOrNewID(id)
+	s.ID = validOrNewID(first(header[Header]))
+	s.authorization, s.apiKey = first(header["Authorization"]), first(header["X-Api-Key"])
 	if parent, baggage := header["Traceparent"], header["Baggage"]; parent != nil || baggage != nil {
 		// A copy, because the handler may change its request's headers while a call reads these.
 		s.inbound = http.Header{"Traceparent": parent, "Tracestate": header["Tracestate"], "Baggage": baggage}
 	}
+}
+
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
 }
 
 func validOrNewID(id string) string {
@@ -93,20 +99,28 @@ func (randomBytes) Read(p []byte) (int, error) {
 	return copy(p, word[:]), nil
 }
 
-// Trace returns the trace context to send on: the request's own if it is
-// valid, else a new trace. Requests that call nobody never pay for it.
+// Trace returns the request's trace context, to send on. It has no Parent unless
+// the request had a valid one. Requests that call nobody never pay for it.
 func (s *Scope) Trace() Trace {
-	s.once.Do(func() {
-		if s.inbound != nil {
+	if s.inbound != nil {
+		s.once.Do(func() {
 			s.trace = TraceOf(trace.SpanContextFromContext(
 				propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(s.inbound))))
 			s.trace.Baggage = strings.Join(s.inbound["Baggage"], ",")
-		}
-		if s.trace.Parent == "" {
-			s.trace.Parent = newTraceparent()
-		}
-	})
+		})
+	}
 	return s.trace
+}
+
+// IsInboundCredential reports whether a header's value holds the Authorization
+// or X-Api-Key that the request came with, under any scheme.
+func (s *Scope) IsInboundCredential(value string) bool {
+	secret := withoutScheme(value)
+	return secret != "" && (secret == withoutScheme(s.authorization) || secret == withoutScheme(s.apiKey))
+}
+
+func withoutScheme(credential string) string {
+	return credential[strings.LastIndexByte(credential, ' ')+1:]
 }
 
 // TraceOf returns the headers that make span the parent of a call. They are
@@ -116,17 +130,6 @@ func TraceOf(span trace.SpanContext) Trace {
 		return Trace{}
 	}
 	return Trace{Parent: traceparent(span.TraceID(), span.SpanID(), span.TraceFlags()), State: span.TraceState().String()}
-}
-
-// newTraceparent marks the trace as sampled: otherwise an app that exports no
-// spans would silence every service behind it that does.
-func newTraceparent() string {
-	var traceID trace.TraceID
-	var spanID trace.SpanID
-	binary.BigEndian.PutUint64(traceID[:8], rand.Uint64()|1) // all zeros is not valid
-	binary.BigEndian.PutUint64(traceID[8:], rand.Uint64())
-	binary.BigEndian.PutUint64(spanID[:], rand.Uint64()|1)
-	return traceparent(traceID, spanID, trace.FlagsSampled)
 }
 
 func traceparent(traceID trace.TraceID, spanID trace.SpanID, flags trace.TraceFlags) string {

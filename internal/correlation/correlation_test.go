@@ -3,7 +3,6 @@ package correlation_test
 import (
 	"context"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -15,8 +14,6 @@ import (
 )
 
 const parent = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-00"
-
-var sampledParent = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-01$`)
 
 func adopt(header http.Header) *correlation.Scope {
 	scope := new(correlation.Scope)
@@ -48,19 +45,16 @@ func TestAValidTraceGoesOnEvenIfTheHandlerChangesItsHeaders(t *testing.T) {
 	}
 }
 
-func TestAMissingOrInvalidParentStartsASampledTrace(t *testing.T) {
-	seen := map[string]bool{}
+func TestAMissingOrInvalidParentStartsNoTrace(t *testing.T) {
 	for _, values := range [][]string{nil, {"junk"}, {"00-" + strings.Repeat("0", 32) + "-0123456789abcdef-01"}} {
-		got := adopt(http.Header{"Traceparent": values, "Tracestate": {"vendor=1"}}).Trace()
-		if !sampledParent.MatchString(got.Parent) || strings.Contains(got.Parent, "0123456789abcdef") || got.State != "" || seen[got.Parent] {
+		if got := adopt(http.Header{"Traceparent": values, "Tracestate": {"vendor=1"}}).Trace(); got != (correlation.Trace{}) {
 			t.Errorf("%q: got %v", values, got)
 		}
-		seen[got.Parent] = true
 	}
 }
 
 func TestConcurrentCallsShareOneTrace(t *testing.T) {
-	scope := adopt(nil)
+	scope := adopt(http.Header{"Traceparent": {parent}})
 	var calls sync.WaitGroup
 	var traces [16]correlation.Trace
 	for i := range traces {
@@ -68,8 +62,8 @@ func TestConcurrentCallsShareOneTrace(t *testing.T) {
 	}
 	calls.Wait()
 	for _, got := range traces {
-		if got != scope.Trace() {
-			t.Errorf("got %v and %v", got, scope.Trace())
+		if got.Parent != parent {
+			t.Errorf("got %v", got)
 		}
 	}
 }

@@ -22,12 +22,13 @@ var errHTTP2 = errors.New("the server chose HTTP/2")
 // A conn is an HTTP/1.1 connection that one request at a time owns.
 type conn struct {
 	socket
-	stream            io.ReadWriter // the socket, or TLS over it
-	reader            *bufio.Reader
-	config            *tls.Config // that it was made with
-	tls               *tls.ConnectionState
-	created, lastUsed time.Time
-	responded         bool // some of the response has come; TLS's own messages do not count
+	stream    io.ReadWriter // the socket, or TLS over it
+	reader    *bufio.Reader
+	config    *tls.Config // that it was made with
+	tls       *tls.ConnectionState
+	created   time.Time
+	idleUntil time.Time // it takes no request after this
+	responded bool      // some of the response has come; TLS's own messages do not count
 }
 
 func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
@@ -48,6 +49,9 @@ func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 		}
 		response, err := c.roundTrip(r)
 		if err == nil {
+			if timeout, ok := keepAliveTimeout(response.Header); ok {
+				c.idleUntil = time.Now().Add(timeout)
+			}
 			t.wrapBody(c, r, response)
 			return response, nil
 		}
@@ -55,7 +59,7 @@ func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
 		err, sent = translateError(r.Context, cmp.Or(c.readErr, err)), sent || c.sent
 		// The server may have closed the idle connection just as the request left.
 		closedWhileIdle := reused && !c.responded && r.Context.Err() == nil && !errors.Is(err, ErrTimeout)
-		if !closedWhileIdle || sent && !r.Safe() {
+		if !closedWhileIdle || sent && !r.resendable() {
 			return nil, markUnsent(err, !sent)
 		}
 	}
@@ -70,7 +74,7 @@ func (t *Transport) connect(ctx context.Context, deadline time.Time, config *tls
 		return nil, err
 	}
 	now := time.Now()
-	c := &conn{config: config, created: now, lastUsed: now}
+	c := &conn{config: config, created: now, idleUntil: now.Add(maxIdleTime)}
 	c.stream = &c.socket
 	if err = c.open(tcp); err == nil && origin.Scheme == "https" {
 		err = c.handshake(ctx, origin.Hostname())

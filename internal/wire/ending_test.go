@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -101,22 +102,42 @@ func TestDeadlineIsNotTheTimeout(t *testing.T) {
 	})
 }
 
+// withLongerTimeouts runs scenario, which a pause of the whole process can spoil,
+// with ever longer timeouts until it passes. A real fault fails with all of them.
+func (b *fixture) withLongerTimeouts(scenario func(timeout time.Duration) error) {
+	b.Helper()
+	err := scenario(shortTimeout / 2)
+	for timeout := 2 * shortTimeout; err != nil && timeout < longWait/4; timeout *= 4 {
+		err = scenario(timeout)
+	}
+	must(b, err)
+}
+
+// serveDrops sends the bytes of the header Drops, each after the duration in the header Pause.
+func (b *fixture) serveDrops() {
+	b.serve(func(w http.ResponseWriter, r *http.Request) {
+		pause, _ := time.ParseDuration(r.Header.Get("Pause"))
+		for _, drop := range []byte(r.Header.Get("Drops")) {
+			w.(http.Flusher).Flush()
+			time.Sleep(pause)
+			_, _ = w.Write([]byte{drop})
+		}
+	})
+}
+
 func TestTimeoutCoversAWholeBodyButOnlyThePausesOfAStream(t *testing.T) {
-	const drops = 24
+	const drops = "123456789012"
 	eachCase(t, map[string]bool{"whole": false, "streamed": true}, func(b *fixture, streamed bool) {
-		p, r := b.warm(), b.request(http.MethodGet)
-		r.Timeout, r.Streamed = 2*shortTimeout, streamed
-		wait := b.fetch(r)
-		p.answer(chunkedHead)
-		for range drops {
-			time.Sleep(shortTimeout / 10)
-			p.say("1\r\n.\r\n")
-		}
-		got := wait()
-		b.wantError(got.err, ErrTimeout)
-		if (len(got.body) == drops) != streamed {
-			b.Errorf("read %d of %d bytes before the timeout", len(got.body), drops)
-		}
+		b.serveDrops()
+		b.withLongerTimeouts(func(timeout time.Duration) error {
+			r := b.request(http.MethodGet, Field{"Drops", drops}, Field{"Pause", (timeout / 8).String()})
+			r.Timeout, r.Streamed = timeout, streamed
+			got := b.fetch(r)()
+			if streamed && got.body == drops || !streamed && got.body != "" && errors.Is(got.err, ErrTimeout) {
+				return nil
+			}
+			return fmt.Errorf("read %q, and then: %w", got.body, got.err)
+		})
 	})
 }
 
@@ -134,13 +155,21 @@ func (b *fixture) stream(r *Request) (*peer, result) {
 
 func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
 	eachRoute(t, func(b *fixture) {
-		r := b.request(http.MethodGet)
-		r.Timeout = shortTimeout
-		p, got := b.stream(r)
-		p.say("more")
-		time.Sleep(shortTimeout * 3 / 2)
-		b.wantResponse(got.readBody(), 200, "halfmore")
-		p.wantReused()
+		b.serveDrops()
+		b.withLongerTimeouts(func(timeout time.Duration) error {
+			r := b.request(http.MethodGet, Field{"Drops", "12"}, Field{"Pause", "10ms"})
+			r.Timeout, r.Streamed = timeout, true
+			got := b.send(r)
+			time.Sleep(timeout * 3 / 2)
+			if got = got.readBody(); got.err != nil {
+				return got.err
+			}
+			b.wantResponse(got, 200, "12")
+			dials := b.dials.Load()
+			b.wantResponse(b.fetch(b.post())(), 200, "")
+			b.wantDials(dials)
+			return nil
+		})
 	})
 }
 

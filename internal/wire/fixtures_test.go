@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -24,6 +25,8 @@ import (
 
 func TestMain(m *testing.M) {
 	log.SetOutput(io.Discard) // http.Transport reports each unsolicited response there
+	// Most tests wait on a socket or a timer, so more can run than there are cores. -parallel overrides this.
+	_ = flag.Set("test.parallel", "6")
 	goleak.VerifyTestMain(m)
 }
 

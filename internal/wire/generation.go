@@ -13,7 +13,8 @@ import (
 )
 
 // standard keeps the current http.Transport. That type cannot retire a
-// connection by its age or take new certificates, so it is replaced whole.
+// connection by its age, take new certificates or change its idle timeout, so it
+// is replaced whole.
 type standard struct {
 	options *Options
 
@@ -39,12 +40,25 @@ func (s *standard) acquire() *generation {
 	g := s.current
 	if g == nil || g.tls != config || s.options.MaxAge > 0 && time.Since(g.created) >= s.options.MaxAge {
 		s.retire()
-		if g = newGeneration(s.options, config); !s.closed {
+		if g = newGeneration(s.options, config, maxIdleTime); !s.closed {
 			s.current = g
 		}
 	}
 	g.requests++
 	return g
+}
+
+// limitIdleTime replaces g if it keeps idle connections for longer than timeout.
+func (s *standard) limitIdleTime(g *generation, timeout time.Duration) {
+	if timeout >= g.transport.IdleConnTimeout {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if g == s.current {
+		s.retire()
+		s.current = newGeneration(s.options, g.tls, timeout)
+	}
 }
 
 func (s *standard) release(g *generation) {
@@ -76,7 +90,7 @@ func (g *generation) closeUnused() {
 	}
 }
 
-func newGeneration(options *Options, config *tls.Config) *generation {
+func newGeneration(options *Options, config *tls.Config, idleTimeout time.Duration) *generation {
 	ctx, closeConns := context.WithCancel(context.Background())
 	pingTimeout := max(options.Timeout, time.Second)
 	transport := &http.Transport{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"sync/atomic"
 )
 
 // An ownedConn is a connection of http.Transport. It is closed with its
@@ -13,6 +14,7 @@ type ownedConn struct {
 	ctx     context.Context
 	end     context.CancelFunc
 	reading chan struct{} // holds a token during a Read
+	failed  atomic.Bool   // a request has returned its failure
 }
 
 func own(generation context.Context, tcp net.Conn) *ownedConn {
@@ -40,20 +42,25 @@ func (c *ownedConn) Close() error {
 	return c.Conn.Close()
 }
 
+// unwrapConn returns the ownedConn below any TLS, and whether it speaks HTTP/2.
+func unwrapConn(c net.Conn) (owned *ownedConn, http2 bool) {
+	for {
+		secure, ok := c.(*tls.Conn)
+		if !ok {
+			owned, _ = c.(*ownedConn)
+			return owned, http2
+		}
+		c, http2 = secure.NetConn(), http2 || secure.ConnectionState().NegotiatedProtocol == "h2"
+	}
+}
+
 // awaitIdleCheck holds a request back until http.Transport has found nothing left
 // over on an HTTP/1.1 connection, or has closed it for what it found. It hands
 // a connection out before it checks, so a doubled response could go to the next caller.
-func awaitIdleCheck(ctx context.Context, c net.Conn) {
-	switch c := c.(type) {
-	case *tls.Conn:
-		if c.ConnectionState().NegotiatedProtocol != "h2" {
-			awaitIdleCheck(ctx, c.NetConn())
-		}
-	case *ownedConn:
-		select {
-		case <-c.reading:
-		case <-c.ctx.Done():
-		case <-ctx.Done():
-		}
+func (c *ownedConn) awaitIdleCheck(ctx context.Context) {
+	select {
+	case <-c.reading:
+	case <-c.ctx.Done():
+	case <-ctx.Done():
 	}
 }

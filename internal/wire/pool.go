@@ -33,7 +33,7 @@ func (p *pool) take(now time.Time, config *tls.Config) *conn {
 		p.idle[last], p.idle = nil, p.idle[:last]
 		p.mu.Unlock()
 		if c.config == config && p.reusable(c, now) {
-			c.lastUsed = now
+			c.idleUntil = now.Add(maxIdleTime)
 			return c
 		}
 		_ = c.Close()
@@ -61,7 +61,7 @@ func (p *pool) keep(c *conn) bool {
 }
 
 func (p *pool) reusable(c *conn, now time.Time) bool {
-	return now.Sub(c.lastUsed) < idleTimeout && (p.maxAge <= 0 || now.Sub(c.created) < p.maxAge) && c.isIdle()
+	return now.Before(c.idleUntil) && (p.maxAge <= 0 || now.Sub(c.created) < p.maxAge) && c.isIdle()
 }
 
 func (p *pool) sweep() {

@@ -36,7 +36,8 @@ type Request struct {
 
 	// Stream stands in for Body. Send closes it, unless the error is ErrUnsent.
 	Stream  io.ReadCloser
-	Length  int64 // of Stream; 0 or -1 if unknown
+	Reopen  func() (io.ReadCloser, error) // if set, it returns Stream anew
+	Length  int64                         // of Stream; 0 or -1 if unknown
 	Trailer http.Header
 
 	// Timeout runs to the end of the response's body or, if Streamed, starts anew
@@ -45,6 +46,8 @@ type Request struct {
 	Streamed bool
 	// Watched asks that the end of Context be noticed at once, not within watchDelay.
 	Watched bool
+	// NoRetry keeps an idempotent write from being sent again.
+	NoRetry bool
 }
 
 // Get returns the first value of the header name.
@@ -95,8 +98,20 @@ func (r *Request) canSendDirect() bool {
 	return httptrace.ContextClientTrace(r.Context) == nil
 }
 
-// Safe reports whether the request asks the server to change nothing.
-func (r *Request) Safe() bool {
+// Idempotent reports whether the server can safely receive the request twice.
+func (r *Request) Idempotent() bool {
+	if r.safe() || r.Method == http.MethodPut || r.Method == http.MethodDelete {
+		return true
+	}
+	key, _ := r.Get("Idempotency-Key")
+	return strings.TrimSpace(key) != ""
+}
+
+// resendable reports whether the request is sent again if a pooled connection closes under it.
+func (r *Request) resendable() bool { return r.safe() || !r.NoRetry && r.Idempotent() }
+
+// safe reports whether the request asks the server to change nothing.
+func (r *Request) safe() bool {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		return true

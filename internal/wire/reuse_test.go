@@ -26,13 +26,33 @@ func TestSpoiledIdleConnectionIsNotUsed(t *testing.T) {
 	})
 }
 
-func TestReadIsResentWhenAReusedConnectionClosesUnderIt(t *testing.T) {
-	eachRoute(t, func(b *fixture) {
+func TestIdempotentRequestIsResentWhenAReusedConnectionClosesUnderIt(t *testing.T) {
+	eachCase(t, map[string]func(*fixture) *Request{
+		"GET":             func(b *fixture) *Request { return b.request(http.MethodGet) },
+		"PUT":             func(b *fixture) *Request { return b.request(http.MethodPut) },
+		"DELETE":          func(b *fixture) *Request { return b.request(http.MethodDelete) },
+		"Idempotency-Key": func(b *fixture) *Request { return b.post(Field{"Idempotency-Key", "7"}) },
+	}, func(b *fixture, request func(*fixture) *Request) {
 		p := b.warm()
-		wait := b.fetch(b.request(http.MethodGet))
+		wait := b.fetch(request(b))
 		p.answer("").Close()
 		b.accept().answer(ok("second"))
 		b.wantResponse(wait(), 200, "second")
+	})
+}
+
+func TestConnectionIsNotUsedNearTheServersKeepAliveTimeout(t *testing.T) {
+	eachRoute(t, func(b *fixture) {
+		b.serve(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Keep-Alive", "max=100, Timeout=1")
+		})
+		for range 3 {
+			b.wantResponse(b.fetch(b.post())(), 200, "")
+		}
+		time.Sleep(900 * time.Millisecond)
+		dials := b.dials.Load()
+		b.wantResponse(b.fetch(b.post())(), 200, "")
+		b.wantDials(dials + 1)
 	})
 }
 
@@ -45,13 +65,11 @@ func TestReadIsNotResentFromANewConnection(t *testing.T) {
 	})
 }
 
-func TestWriteIsNeverResent(t *testing.T) {
+func TestOtherWritesAreNeverResent(t *testing.T) {
 	eachCase(t, map[string]func(*fixture) *Request{
 		"POST":                  func(b *fixture) *Request { return b.post() },
 		"POST with no body":     func(b *fixture) *Request { return b.request(http.MethodPost) },
-		"DELETE":                func(b *fixture) *Request { return b.request(http.MethodDelete) },
 		"empty Idempotency-Key": func(b *fixture) *Request { return b.post(Field{"Idempotency-Key", ""}) },
-		"Idempotency-Key":       func(b *fixture) *Request { return b.post(Field{"Idempotency-Key", "7"}) },
 		"X-Idempotency-Key":     func(b *fixture) *Request { return b.post(Field{"X-Idempotency-Key", ""}) },
 	}, func(b *fixture, request func(*fixture) *Request) {
 		p := b.warm()
@@ -101,7 +119,7 @@ func TestSweepClosesOnlyIdleConnectionsThatAreUnfit(t *testing.T) {
 	fresh := b.warm()
 	stale.say("more")
 	b.wantResponse(got.readBody(), 200, "halfmore")
-	b.transport.pool.idle[1].lastUsed = time.Now().Add(-idleTimeout)
+	b.transport.pool.idle[1].idleUntil = time.Now()
 	b.transport.pool.sweeper.Reset(0)
 	stale.wantClosed()
 	fresh.wantReused()

@@ -13,12 +13,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 )
 
 // drainTime is how long Close waits for the rest of an unread body.
 const drainTime = 5 * time.Millisecond
-
-var errWrongLength = errors.New("it is not of the length that was stated")
 
 // A roundTrip is one request through http.Transport. It is also the response's body.
 type roundTrip struct {
@@ -31,6 +31,7 @@ type roundTrip struct {
 
 	hooks                httptrace.ClientTrace
 	connected, responded atomic.Bool
+	http2Conn            atomic.Pointer[ownedConn] // nil in HTTP/1.1
 	body                 io.ReadCloser
 	reading              sync.Mutex
 	err                  error
@@ -39,7 +40,7 @@ type roundTrip struct {
 func (s *standard) send(r *Request) (*http.Response, error) {
 	target, err := url.ParseRequestURI(r.Target)
 	if err != nil {
-		return nil, unsent{errors.New("the URL does not parse")}
+		return nil, unsent(errors.New("the URL does not parse"))
 	}
 	target.Scheme, target.Host = r.Origin.Scheme, r.Origin.Host
 
@@ -47,12 +48,7 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(r.Context)
 	t := &roundTrip{caller: r.Context, ctx: ctx, timeout: r.Timeout, streamed: r.Streamed}
 	t.timer = time.AfterFunc(r.Timeout, func() { cancel(ErrTimeout) })
-	t.hooks.GotConn = func(got httptrace.GotConnInfo) {
-		t.connected.Store(true)
-		if got.Reused {
-			awaitIdleCheck(ctx, got.Conn)
-		}
-	}
+	t.hooks.GotConn = t.gotConn
 	t.finish = sync.OnceFunc(func() {
 		t.timer.Stop()
 		cancel(nil)
@@ -64,13 +60,23 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 	if r.Stream != nil {
 		source = newUpload(t, r.Stream, r.Length)
 		request.Body, request.ContentLength, request.Trailer = source, r.Length, r.Trailer
+		if reopen, length := r.Reopen, r.Length; reopen != nil {
+			request.GetBody = func() (io.ReadCloser, error) { // RoundTrip calls it on this goroutine
+				stream, err := reopen()
+				if err != nil {
+					return nil, fmt.Errorf("%w: %w", ErrSource, err)
+				}
+				source = newUpload(t, stream, length)
+				return source, nil
+			}
+		}
 	}
 	response, err := g.transport.RoundTrip(request)
 	if err != nil {
 		defer t.finish()
 		switch err = t.translateError(err); {
 		case !t.connected.Load():
-			return nil, unsent{err}
+			return nil, unsent(err)
 		case source != nil:
 			return nil, source.attributeError(err)
 		}
@@ -80,6 +86,9 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 		defer t.finish()
 		_ = response.Body.Close()
 		return nil, errUnexpectedUpgrade
+	}
+	if timeout, ok := keepAliveTimeout(response.Header); ok && response.ProtoMajor == 1 {
+		s.limitIdleTime(g, timeout)
 	}
 	t.wrapBody(response)
 	return response, nil
@@ -98,6 +107,9 @@ func newStandardRequest(ctx context.Context, r *Request, target *url.URL) *http.
 		}
 		request.Header[field.Name] = append(request.Header[field.Name], field.Value)
 	}
+	if !r.safe() && r.resendable() {
+		request.Header["Idempotency-Key"] = nil // tells http.Transport so, and is not sent
+	}
 	if body := r.Body; len(body) > 0 {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
@@ -109,7 +121,22 @@ func (t *roundTrip) translateError(err error) error {
 	if errors.Is(context.Cause(t.ctx), ErrTimeout) && t.caller.Err() == nil {
 		return ErrTimeout
 	}
-	return translateError(t.caller, err)
+	_, streamOnly := errors.AsType[http2.StreamError](err)
+	err = translateError(t.caller, err)
+	if c := t.http2Conn.Load(); c != nil && !streamOnly && t.ctx.Err() == nil && c.failed.Swap(true) {
+		return markedError{err, ErrAlreadyReported}
+	}
+	return err
+}
+
+func (t *roundTrip) gotConn(got httptrace.GotConnInfo) {
+	t.connected.Store(true)
+	switch c, isHTTP2 := unwrapConn(got.Conn); {
+	case isHTTP2:
+		t.http2Conn.Store(c)
+	case got.Reused && c != nil:
+		c.awaitIdleCheck(t.ctx)
+	}
 }
 
 func (t *roundTrip) wrapBody(response *http.Response) {
@@ -173,58 +200,4 @@ type upgradedBody struct {
 func (b *upgradedBody) Close() error {
 	defer b.finish()
 	return b.ReadWriteCloser.Close()
-}
-
-// An upload is a Request's Stream on its way through http.Transport.
-type upload struct {
-	trip         *roundTrip
-	source       io.Reader
-	length, read int64
-	close        func() error
-	waiting      atomic.Bool // a Read of source is under way, or outlasted the trip
-	err          atomic.Pointer[error]
-}
-
-func newUpload(t *roundTrip, source io.ReadCloser, length int64) *upload {
-	u := &upload{trip: t, source: source, length: length, close: sync.OnceValue(source.Close)}
-	// http.Transport does not return while a Read of the source blocks.
-	context.AfterFunc(t.ctx, func() { _ = u.Close() })
-	return u
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	u.waiting.Store(true)
-	n, err := u.source.Read(p)
-	if u.trip.ctx.Err() != nil {
-		return n, err
-	}
-	u.waiting.Store(false)
-	if u.read += int64(n); u.length > 0 && (u.read > u.length || err == io.EOF && u.read < u.length) {
-		n, err = 0, errWrongLength
-	}
-	if err != nil && err != io.EOF {
-		u.err.Store(new(err))
-	}
-	if !u.trip.responded.Load() {
-		u.trip.timer.Reset(u.trip.timeout)
-	}
-	return n, err
-}
-
-// Close leaves a source that never got a connection open, for another attempt.
-func (u *upload) Close() error {
-	if !u.trip.connected.Load() {
-		return nil
-	}
-	return u.close()
-}
-
-func (u *upload) attributeError(err error) error {
-	if cause := u.err.Load(); cause != nil {
-		return fmt.Errorf("%w: %w", ErrSource, *cause)
-	}
-	if u.waiting.Load() && u.trip.ctx.Err() != nil {
-		return fmt.Errorf("%w: %w", ErrSource, err)
-	}
-	return err
 }

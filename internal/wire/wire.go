@@ -24,7 +24,7 @@ import (
 
 const (
 	maxIdleConns   = 1024
-	idleTimeout    = 90 * time.Second
+	maxIdleTime    = 90 * time.Second
 	maxHeaderBytes = 1 << 20
 	// maxDrain is the most of an unread body that is read to keep its connection.
 	maxDrain = 64 << 10
@@ -38,6 +38,12 @@ var (
 	// ErrSource marks a failure of the Request's Stream, which is not the
 	// server's fault.
 	ErrSource = errors.New("reading the request's body")
+	// ErrAlreadyReported marks the failure of an HTTP/2 connection that another
+	// of its requests has returned too.
+	ErrAlreadyReported = errors.New("the connection's failure is already reported")
+	// ErrNoSuchRoute is not returned here. A service.StatusError matches it if its
+	// 404 means a wrong path, not a missing entity, which an App answers with 502.
+	ErrNoSuchRoute = errors.New("no such route")
 
 	errBodyClosed        = errors.New("read on a closed response body")
 	errServerClosed      = fmt.Errorf("the server closed the connection: %w", io.ErrUnexpectedEOF)
@@ -89,14 +95,14 @@ func New(options Options) *Transport {
 
 // Send makes one round trip. The caller must close the response's body or read it
 // to its end. Errors, the body's too, are the context's own, ErrTimeout, or
-// the network's; they may also match ErrUnsent or ErrSource.
+// the network's; they may also match ErrUnsent, ErrSource or ErrAlreadyReported.
 //
-// Only a GET, HEAD, OPTIONS or TRACE is ever sent again, when a pooled
-// connection turns out to have been closed; any method is, when an HTTP/2
-// server says that it did nothing with the request.
+// An idempotent request is sent again when a pooled HTTP/1.1 connection turns
+// out to have been closed. Any request is, when an HTTP/2 server says that it
+// did nothing with it.
 func (t *Transport) Send(r *Request) (*http.Response, error) {
 	if err := r.Context.Err(); err != nil {
-		return nil, unsent{err}
+		return nil, unsent(err)
 	}
 	if !t.indirect.Load() && r.canSendDirect() {
 		response, err := t.sendDirect(r)
@@ -144,14 +150,19 @@ func Port(u *url.URL) string {
 	return "80"
 }
 
-// unsent is an error that also matches ErrUnsent, with no change to its text.
-type unsent struct{ error }
+// A markedError also matches a sentinel, with no change to its text.
+type markedError struct {
+	error
+	mark error
+}
 
-func (u unsent) Unwrap() []error { return []error{u.error, ErrUnsent} }
+func (m markedError) Unwrap() []error { return []error{m.error, m.mark} }
+
+func unsent(err error) error { return markedError{err, ErrUnsent} }
 
 func markUnsent(err error, nothingSent bool) error {
 	if nothingSent {
-		return unsent{err}
+		return unsent(err)
 	}
 	return err
 }
