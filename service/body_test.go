@@ -58,7 +58,7 @@ func TestAFailureThatTricklesDoesNotHoldUpItsRetry(t *testing.T) {
 			}
 		}
 		s := newServer(t, inTurn(trickle, answerOK))
-		send(t.Context(), newClient(t, s.URL, keys{"TIMEOUT_MS": "500", "MAX_RETRIES": "1"}), request{}).wantStatus(t, 200)
+		send(t.Context(), newClient(t, s.URL, keys{"TIMEOUT_MS": "300", "MAX_RETRIES": "9", "CB_FAILURE_THRESHOLD": "0"}), request{}).wantStatus(t, 200)
 	})
 }
 

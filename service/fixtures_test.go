@@ -31,7 +31,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Most tests wait on a socket or a timer, so more can run than there are cores. -parallel overrides this.
-	_ = flag.Set("test.parallel", "12")
+	_ = flag.Set("test.parallel", "5")
 	goleak.VerifyTestMain(m)
 }
 

@@ -70,7 +70,7 @@ func (h *hedge) run(c *call, next step) (response, error) {
 	if winner.succeeded() {
 		loser.cancel()
 	}
-	<-finished // prompt once cancelled; after it, the loser holds no slot or connection
+	<-finished // quick once cancelled; after it, the loser holds no slot or connection
 	if !winner.succeeded() && (loser.succeeded() || isRefusal(winner.err)) {
 		winner, loser = loser, winner
 	}

@@ -19,12 +19,12 @@ func newRateLimit(s *settings, store RateLimitStore, t *telemetry) policy {
 	refuse := t.refusal("rate_limited")
 	waits := t.counter("app_http_service_limiter_waits_total", "Waits for the rate limit's next window.")
 	return func(c *call, next step) (response, error) {
-		for maxWait := rate.wait; ; {
+		for waitLeft := rate.wait; ; {
 			ok, left := limiter.Take(c.Context, "")
 			if ok {
 				return next(c)
 			}
-			if maxWait -= max(left, 1); maxWait < 0 || !c.hasTimeFor(left) {
+			if waitLeft -= max(left, 1); waitLeft < 0 || !c.hasTimeFor(left) {
 				return response{}, refuse(c, ErrRateLimited, left)
 			}
 			waits.Inc()

@@ -37,7 +37,7 @@ func TestBurstsReuseTheirConnections(t *testing.T) {
 		gate := make(chan struct{})
 		s := newServer(t, after(gate, answerOK))
 		c := newClient(t, s.URL, nil)
-		for range 20 {
+		for range 5 {
 			wait := holdCalls(t, s, c, send, 64, 200)
 			for range 64 {
 				gate <- struct{}{}

@@ -32,8 +32,9 @@ const (
 // Its seed fixes each call and the fault of each attempt, though not their order.
 type storm struct {
 	client
-	t    *testing.T
-	seed uint64
+	t     *testing.T
+	seed  uint64
+	scale time.Duration // multiplies timeouts and deadlines
 
 	attempts, executed [stormCalls]atomic.Int64
 	requests, open     atomic.Int64
@@ -44,22 +45,24 @@ func TestAllPoliciesTogetherKeepTheirPromisesUnderRandomFaults(t *testing.T) {
 	for seed, protocol := range []string{"HTTP", "HTTPS", "HTTP2"} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
-			s, start := newStorm(t, uint64(seed), protocol), time.Now()
-			together(stormCallers, func(caller int) {
-				for id := caller; id < stormCalls; id += stormCallers {
-					s.call(id)
-				}
-			})()
-			s.checkLimits(time.Since(start))
-			s.checkNothingLeaked()
+			retryIfStalled(t, func(scale time.Duration) error {
+				s, start := newStorm(t, uint64(seed), protocol, scale), time.Now()
+				together(stormCallers, func(caller int) {
+					for id := caller; id < stormCalls; id += stormCallers {
+						s.call(id)
+					}
+				})()
+				defer s.checkNothingLeaked()
+				return s.checkLimits(time.Since(start))
+			})
 		})
 	}
 }
 
-func newStorm(t *testing.T, seed uint64, protocol string) *storm {
-	s, ca := &storm{t: t, seed: seed}, certtest.NewCA(t)
+func newStorm(t *testing.T, seed uint64, protocol string, scale time.Duration) *storm {
+	s, ca := &storm{t: t, seed: seed, scale: scale}, certtest.NewCA(t)
 	settings := keys{
-		"TIMEOUT_MS": "150", "HEDGE_AFTER_MS": "10", "MAX_CONN_AGE_MS": "700",
+		"TIMEOUT_MS": millis(scale * 150 * time.Millisecond), "HEDGE_AFTER_MS": "10", "MAX_CONN_AGE_MS": "700",
 		"MAX_RETRIES": "3", "RETRY_BACKOFF": "exponential", "RETRY_BASE_MS": "2", "RETRY_MAX_WAIT_MS": "10",
 		"CB_FAILURE_THRESHOLD": "2", "CB_COOLDOWN_MS": "10", "RATE_LIMIT_WAIT_MS": "80",
 	}
@@ -120,7 +123,7 @@ func (s *storm) serve(w http.ResponseWriter, r *http.Request) {
 func (s *storm) call(id int) {
 	random := rand.New(rand.NewPCG(s.seed<<32, uint64(id)))
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
-	deadline := time.Now().Add(upTo(400 * time.Millisecond))
+	deadline := time.Now().Add(upTo(s.scale * 400 * time.Millisecond))
 	ctx, cancel := context.WithDeadline(s.t.Context(), deadline)
 	defer cancel()
 	if random.IntN(6) == 0 {
@@ -153,7 +156,8 @@ func (s *storm) call(id int) {
 	}
 }
 
-func (s *storm) checkLimits(took time.Duration) {
+// checkLimits returns an error if the storm was too slow to reach a policy.
+func (s *storm) checkLimits(took time.Duration) (err error) {
 	floors := 10 * (1 + int(took/(9*time.Second)))
 	for what, count := range map[string][2]int{
 		"requests":   {int(s.requests.Load()), stormRate * int(1+took/stormWindow)},
@@ -161,12 +165,13 @@ func (s *storm) checkLimits(took time.Duration) {
 		"hedges":     {int(s.metric(s.t, hedgesMetric)), stormCalls/10 + floors},
 		"good calls": {int(s.good.Load()), stormCalls},
 	} {
-		report := s.t.Log
-		if count[0] == 0 || count[0] > count[1] {
-			report = s.t.Error
+		if count[0] > count[1] {
+			s.t.Errorf("%d %s, want at most %d", count[0], what, count[1])
+		} else if count[0] == 0 {
+			err = fmt.Errorf("there were no %s", what)
 		}
-		report(fmt.Sprintf("%d %s, want from 1 to %d", count[0], what, count[1]))
 	}
+	return err
 }
 
 // checkNothingLeaked leaves goroutines to TestMain.

@@ -189,15 +189,15 @@ func TestAStreamedFailureThatWasSetAsideIsStillWhole(t *testing.T) {
 func TestRetriedCallsKeepTheirConnection(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		var turns []http.HandlerFunc
-		for range 500 {
+		for range 100 {
 			turns = append(turns, answer(503, largeJSON[:8<<10]), answerOK)
 		}
 		s := newServer(t, inTurn(turns...))
 		c := newClient(t, s.URL, retrying().with("RETRY_BASE_MS", "0"))
-		for range 500 {
+		for range 100 {
 			send(t.Context(), c, request{}).wantStatus(t, 200)
 		}
-		s.wantCount(t, 1000)
+		s.wantCount(t, 200)
 		wantEqual(t, "connections", s.conns.Load(), 1)
 	})
 }

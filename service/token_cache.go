@@ -110,11 +110,11 @@ func (tc *tokenCache) refreshAhead(held *token) {
 
 // staleWait leaves the caller time to try the expired token.
 func staleWait(c *call, f *refresh.Fetch) time.Duration {
-	maxWait := maxStaleWait - time.Since(f.Started)
+	wait := maxStaleWait - time.Since(f.Started)
 	if deadline, ok := c.Context.Deadline(); ok {
-		return min(maxWait, time.Until(deadline)/2)
+		return min(wait, time.Until(deadline)/2)
 	}
-	return maxWait
+	return wait
 }
 
 // refused notes a 401 for a token at target, and returns the fetch to wait for, if any.

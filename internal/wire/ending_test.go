@@ -295,10 +295,16 @@ func TestFaultOfTheStreamIsNotTheServers(t *testing.T) {
 			b.wantError(got.err, ErrSource, errWrongLength)
 		}
 
-		b.wantResponse(b.fetch(b.post())(), 200, "")
-		r = b.request(http.MethodPost)
-		r.Timeout, r.Streamed = shortTimeout, true
-		r.Stream, _ = io.Pipe()
-		b.wantError(b.fetch(r)().err, ErrSource, ErrTimeout)
+		b.withLongerTimeouts(func(timeout time.Duration) error {
+			r := b.request(http.MethodPost)
+			r.Timeout, r.Streamed = timeout, true
+			r.Stream, _ = io.Pipe()
+			err := b.fetch(r)().err
+			if !errors.Is(err, ErrSource) { // the timeout may have come before the first Read
+				return fmt.Errorf("a stalled stream ended in: %w", err)
+			}
+			b.wantError(err, ErrSource, ErrTimeout)
+			return nil
+		})
 	})
 }

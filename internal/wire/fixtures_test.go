@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) {
 	log.SetOutput(io.Discard) // http.Transport reports each unsolicited response there
 	// Most tests wait on a socket or a timer, so more can run than there are cores. -parallel overrides this.
-	_ = flag.Set("test.parallel", "6")
+	_ = flag.Set("test.parallel", "4")
 	goleak.VerifyTestMain(m)
 }
 
