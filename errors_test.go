@@ -70,7 +70,7 @@ func TestADownstreamFailureBecomesTheRightStatus(t *testing.T) {
 		"timeout":        {reply: reply{Fault: zerotest.Stall}, settings: env{"SERVICE_B_TIMEOUT_MS": "20"}, status: 504},
 		"own deadline":   {reply: reply{Fault: zerotest.Stall}, settings: env{"ZERO_REQUEST_TIMEOUT_MS": "20"}, status: 504},
 		"own rate limit": {reply: reply{Body: 1}, settings: env{"SERVICE_B_RATE_LIMIT": "1"}, earlier: 1, status: 429, retryAfter: "60"},
-		"open breaker":   {reply: reply{Status: 500}, earlier: 5, status: 503, retryAfter: "30"},
+		"open breaker":   {reply: reply{Status: 500}, settings: env{"SERVICE_B_CB_MODE": "strict"}, earlier: 5, status: 503, retryAfter: "30"},
 		"no token": {reply: reply{Status: 404}, status: 502, settings: env{
 			"SERVICE_B_OAUTH_TOKEN_URL": "FAKE/token", "SERVICE_B_OAUTH_CLIENT_ID": "id", "SERVICE_B_OAUTH_CLIENT_SECRET": "secret",
 		}},

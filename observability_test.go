@@ -61,7 +61,7 @@ func TestAValidCorrelationIDIsKeptAndAnyOtherReplaced(t *testing.T) {
 	app.ask("GET /missing", "X-Correlation-ID", "lost").has(404).with("X-Correlation-ID", "lost")
 }
 
-func TestATraceIsContinuedOrElseStarted(t *testing.T) {
+func TestATraceIsContinuedButNotStarted(t *testing.T) {
 	app, fake := relay(t, nil)
 	app.ask("GET /users/7", "Traceparent", traceparent, "Tracestate", "a=b", "Baggage", "user=private")
 	app.ask("GET /users/7", "Traceparent", "junk", "Tracestate", "a=b")
@@ -71,12 +71,9 @@ func TestATraceIsContinuedOrElseStarted(t *testing.T) {
 		t.Errorf("the call carried %v", h)
 	}
 	for _, request := range sent[1:] {
-		if h := request.Header; !regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-01$`).MatchString(h.Get("Traceparent")) || h.Get("Tracestate") != "" {
+		if h := request.Header; h["Traceparent"] != nil || h.Get("Tracestate") != "" {
 			t.Errorf("the call carried %v", h)
 		}
-	}
-	if sent[1].Header.Get("Traceparent") == sent[2].Header.Get("Traceparent") {
-		t.Error("two requests share a trace")
 	}
 }
 

@@ -97,7 +97,7 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 		header := api.Requests()[0].Header
 		assert.Equal(t, "k-123", header.Get("X-Api-Key"))
 		assert.Equal(t, "order-7", header.Get("X-Correlation-ID"))
-		assert.NotEmpty(t, header.Get("Traceparent"))
+		assert.Empty(t, header.Get("Traceparent"))
 		assert.Regexp(t, "order-7.*/repos/acme/shop", client.peer.app.Logs())
 		assert.Equal(t, 1, client.peer.count(t, "response_count"))
 	})

@@ -68,7 +68,7 @@ func TestEachFaultReachesTheHandlerAsItsOwnFailure(t *testing.T) {
 		logged  string
 	}{
 		"hang up":  {zerotest.Reply{Fault: zerotest.HangUp}, "", 502, "EOF"},
-		"cut body": {zerotest.Reply{Fault: zerotest.CutBody, Body: user{"Stored"}}, "", 502, "reading the 200 reply"},
+		"cut body": {zerotest.Reply{Fault: zerotest.CutBody, Body: user{"Stored"}}, "", 502, "reading the 200 response"},
 		"stall":    {zerotest.Reply{Fault: zerotest.Stall}, "50", 504, "timed out"},
 		"delay":    {zerotest.Reply{Delay: time.Hour}, "50", 504, "timed out"},
 		"header":   {zerotest.Reply{Body: "<p>", Header: http.Header{"Content-Type": {"text/html"}}}, "", 502, "text/html"},

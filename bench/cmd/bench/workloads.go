@@ -86,7 +86,7 @@ func workloads() []workload {
 		{name: "cores", set: wideSet, path: "/call", want: keys, bothCores: true},
 		{name: "jsonlogs", set: wideSet, path: "/call", want: keys, env: []string{"LOG_FORMAT=json"}, without: []string{bare}},
 		{name: "static", set: wideSet, path: "/assets/app.js", want: script(), env: []string{"STATIC_DIR=public"}},
-		{name: "breaker", set: wideSet, path: "/call", document: "/broken", status: http.StatusServiceUnavailable, part: `{"error":`, without: []string{bare}},
+		{name: "breaker", set: wideSet, path: "/call", document: "/broken", status: http.StatusServiceUnavailable, part: `{"error":`, without: []string{bare}, env: []string{"SERVICE_KEYS_CB_MODE=strict"}},
 		{name: "metrics", set: wideSet, path: "/metrics", part: "\ngo_goroutines ", without: []string{bare}},
 	}
 }
