@@ -135,7 +135,7 @@ func (a *App) build() (err error) {
 	if err := errors.Join(a.startStore(), a.monitorLog()); err != nil {
 		return err
 	}
-	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Store: a.options.store})
+	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Health: a.health, Store: a.options.store})
 	a.initRoutes()
 	return nil
 }
@@ -188,15 +188,8 @@ func (a *App) release(ctx context.Context) error {
 // setting comes from an option, else from SERVICE_<NAME>_*, else from its
 // default. It refuses a bad URL, a bad setting and a name that is taken.
 func (a *App) AddHTTPService(name, baseURL string, opts ...service.Option) error {
-	client, err := a.services.Add(name, baseURL, opts...)
-	if err != nil {
-		return err
-	}
-	a.health.WatchBreaker(name, func() bool { return client.BreakerState() == "open" })
-	if probe, critical := client.HealthCheck(); probe != nil {
-		return a.health.AddService(name, probe, critical)
-	}
-	return nil
+	_, err := a.services.Add(name, baseURL, opts...)
+	return err
 }
 
 // GetService returns the client that handlers get for name. It is never nil:

@@ -16,6 +16,7 @@ import (
 	"github.com/zero/zero/internal/query"
 	"github.com/zero/zero/internal/requestbody"
 	"github.com/zero/zero/internal/response"
+	"github.com/zero/zero/internal/wire"
 	"github.com/zero/zero/service"
 )
 
@@ -99,6 +100,8 @@ func defaultResponse(request context.Context, err error) (_ *Error, retryAfter t
 	switch {
 	case errors.Is(err, service.ErrBadPath):
 		status = http.StatusBadRequest
+	case errors.Is(err, wire.ErrNoSuchRoute):
+		status = http.StatusBadGateway
 	case errors.Is(err, service.ErrEntityNotFound):
 		status = http.StatusNotFound
 	case errors.Is(err, service.ErrRateLimited), isStatusErr && statusErr.StatusCode == http.StatusTooManyRequests:

@@ -1,6 +1,8 @@
 package zero_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -27,4 +29,19 @@ func TestAnOpenBreakerDegradesHealthAndNeverFailsReadiness(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAServiceThatIsRefusedLeavesNothingRegistered(t *testing.T) {
+	t.Parallel()
+	app, fake := zerotest.NewApp(t, nil), zerotest.NewService(t)
+	app.AddHealthCheck("stock", func(context.Context) error { return nil })
+	wantError(t, app.AddHTTPService("stock", fake.URL), "stock", "taken")
+	if err := app.GetService("stock").Get(t.Context(), "/", nil); !errors.Is(err, service.ErrUnknownService) {
+		t.Errorf("a call gave %v", err)
+	}
+	if seen := app.Call("GET", "/metrics", nil).Body + app.Logs(); strings.Contains(seen, `"stock"`) {
+		t.Errorf("the metrics or the log show the service: %q", linesWith(seen, `"stock"`))
+	}
+	// A service that is not probed may share its name with the check that stands for it.
+	must(t, app.AddHTTPService("stock", fake.URL, service.WithHealthPath("off")))
 }

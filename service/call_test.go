@@ -172,7 +172,7 @@ func TestNothingDecodesSilentlyToZeros(t *testing.T) {
 		{body: "", out: new(user), unwrap: true, says: "empty"},
 		{body: `{"name":1}`, out: new(user), says: `field "name" must be a string`},
 		{body: `{"name":"Ada"}x`, out: new(user), says: "malformed"},
-		{body: "<html>" + marker, out: new(user), says: `200 reply of content type "text/html"`},
+		{body: "<html>" + marker, out: new(user), says: `200 response of content type "text/html"`},
 	} {
 		out := tc.out
 		if tc.unwrap {

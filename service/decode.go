@@ -17,8 +17,8 @@ import (
 
 type envelope struct{ out any }
 
-// Data stands in the place of out to decode the "data" member of a reply, which
-// is how another zero app's JSON method answers. A reply without that member is
+// Data stands in the place of out to decode the "data" member of a response, which
+// is how another zero app's JSON method answers. A response without that member is
 // an error.
 func Data(out any) any { return envelope{out} }
 
@@ -27,7 +27,7 @@ func checkOut(out any) error {
 	case nil:
 		return nil
 	case CallOption, []CallOption, Option:
-		return errors.New("an option stands where out belongs; pass nil for out to ignore the reply")
+		return errors.New("an option stands where out belongs; pass nil for out to ignore the response")
 	case envelope:
 		out = given.out
 	}
@@ -35,13 +35,13 @@ func checkOut(out any) error {
 		return fmt.Errorf("out must be a pointer that is not nil, and is a %T", out)
 	}
 	if _, writes := out.(io.Writer); writes && fields.IsPlainStruct(reflect.TypeOf(out).Elem()) {
-		return fmt.Errorf("out is decoded as JSON, which would leave a %T empty; use Do for a raw reply", out)
+		return fmt.Errorf("out is decoded as JSON, which would leave a %T empty; use Do for a raw response", out)
 	}
 	return nil
 }
 
-// decode turns the reply to one of the five verbs into out or an error.
-func (c *call) decode(r reply, out any) error {
+// decode turns the response to one of the five verbs into out or an error.
+func (c *call) decode(r response, out any) error {
 	if r.StatusCode/100 != 2 {
 		return c.statusError(r)
 	}
@@ -62,7 +62,7 @@ func (c *call) decode(r reply, out any) error {
 		if charset := params["charset"]; charset != "" && !utf8.Valid(body) { // JSON is UTF-8 whatever its label: RFC 8259, section 11
 			contentType += "; charset=" + charset
 		}
-		return c.fail(fmt.Errorf("decoding the %d reply of content type %.100q: %w", r.StatusCode, contentType, err))
+		return c.fail(fmt.Errorf("decoding the %d response of content type %.100q: %w", r.StatusCode, contentType, err))
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
+	"github.com/zero/zero/health"
 	"github.com/zero/zero/internal/window"
 	"github.com/zero/zero/logger"
 )
@@ -26,6 +27,7 @@ type Host struct {
 	Logger  *logger.Logger
 	Metrics prometheus.Registerer
 	Tracer  trace.Tracer
+	Health  *health.Monitor
 	Store   RateLimitStore // for services whose RATE_LIMIT_STORE is redis
 }
 
@@ -94,17 +96,34 @@ func (r *Registry) add(name, baseURL string, options []Option) (*Client, error) 
 	t.gauge("app_circuit_state", "The service's breaker: 0 closed, 1 half-open, 2 open.", func() float64 {
 		return float64(client.pipeline.breaker.state())
 	})
-	if r.host.Metrics != nil {
-		if err := t.register(r.host.Metrics); err != nil {
-			client.Close()
-			return nil, fmt.Errorf("registering its metrics: %w", err)
-		}
+	if err := r.host.register(client, t); err != nil {
+		client.Close()
+		return nil, err
 	}
 	for _, entry := range s.entries {
 		r.keys = append(r.keys, keyPrefix(name)+entry.Key)
 	}
 	t.log.Info("registered a service", s.logFields()...)
 	return client, nil
+}
+
+// register adds the client's metrics and its health check, or neither.
+func (h *Host) register(client *Client, t *telemetry) error {
+	metrics := prometheus.WrapRegistererWith(prometheus.Labels{"name": client.name}, h.Metrics) // does nothing if that is nil
+	if err := metrics.Register(t); err != nil {
+		return fmt.Errorf("registering its metrics: %w", err)
+	}
+	if h.Health == nil {
+		return nil
+	}
+	if probe, critical := client.HealthCheck(); probe != nil {
+		if err := h.Health.AddService(client.name, probe, critical); err != nil {
+			metrics.Unregister(t)
+			return err
+		}
+	}
+	h.Health.WatchBreaker(client.name, func() bool { return client.BreakerState() == "open" })
+	return nil
 }
 
 func (r *Registry) checkName(name string) error {

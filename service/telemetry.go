@@ -58,12 +58,6 @@ func (t *telemetry) gauge(name, help string, read func() float64) {
 	t.collectors = append(t.collectors, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read))
 }
 
-// register adds all of the service's metrics, labelled with its name, or none.
-func (t *telemetry) register(registerer prometheus.Registerer) error {
-	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"name": t.name}, registerer)
-	return labelled.Register(t)
-}
-
 // Describe and Collect make the metrics one prometheus.Collector.
 func (t *telemetry) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range t.collectors {

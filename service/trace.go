@@ -12,6 +12,7 @@ import (
 	"github.com/zero/zero/internal/correlation"
 	"github.com/zero/zero/internal/redact"
 	"github.com/zero/zero/internal/semconv"
+	"github.com/zero/zero/internal/tracing"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -31,10 +32,12 @@ func (c *call) addTraceHeaders() {
 	}
 }
 
+var clientSpan = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindClient)}
+
 // startSpan begins the attempt's span and makes it the service's parent.
 func (c *call) startSpan(tracer trace.Tracer) trace.Span {
 	name, _ := semconv.Method(c.Method)
-	_, span := tracer.Start(c.Context, name, trace.WithSpanKind(trace.SpanKindClient))
+	_, span := tracer.Start(c.Context, name, clientSpan...)
 	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.crossOrigin {
 		c.set("Traceparent", headers.Parent)
 	}
@@ -65,6 +68,5 @@ func (c *call) endSpan(span trace.Span, r response, err error) {
 		attributes = append(attributes, attribute.String("error.type", either(errors.Is(err, context.DeadlineExceeded), "timeout", "_OTHER")))
 		span.SetStatus(codes.Error, redact.Error(err))
 	}
-	span.SetAttributes(attributes...)
-	span.End()
+	tracing.EndSpan(span, attributes)
 }

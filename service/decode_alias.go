@@ -1,4 +1,0 @@
-package service
-
-// reply is the name by which decode.go knows a response.
-type reply = response
