@@ -1,7 +1,7 @@
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := . bench interop
 
-.PHONY: run-example test lint interop bench bench-wide bench-features bench-replicas soak
+.PHONY: run-example test test-slow lint interop bench bench-wide bench-features bench-replicas soak
 
 # Built first, since go run would stand between the server and its signals.
 run-example:
@@ -10,10 +10,16 @@ run-example:
 
 test:
 	go test -race ./...
-	go test ./service -run HundredThousand # it measures the heap, so it is built without the race detector
+
+# The first line measures the heap, so it is built without the race detector.
+# The last holds the JSON codec to the next Go's encoding/json too.
+test-slow:
+	go test ./service -run HundredThousand
+	go test -tags slow ./internal/manual -run Install
+	GOTOOLCHAIN=go1.27.0 go test ./internal/json ./internal/jsonbody ./internal/fields ./internal/form
 
 lint:
-	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...) || exit 1; done
+	for module in $(MODULES); do (cd $$module && go vet -tags slow ./... && $(GOLANGCI_LINT) run ./...) || exit 1; done
 
 interop:
 	cd interop && go test -count=1 -timeout 20m ./...

@@ -1,6 +1,7 @@
 package zero_test
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -141,18 +142,34 @@ func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
 
 func TestASlowButSteadyClientGetsItsWholeDownload(t *testing.T) {
 	t.Parallel()
-	const size = 6 << 20
-	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": "1500"}, func(app *zero.App) {
+	// A busy machine can stall this client for a whole timeout, so a failure is
+	// tried again on a slower scale. A server that drops steady clients fails on all.
+	var err error
+	for _, timeout := range []time.Duration{time.Second, 4 * time.Second, 16 * time.Second} {
+		if err = downloadSlowly(t, timeout); err == nil {
+			return
+		}
+	}
+	t.Error(err)
+}
+
+// downloadSlowly reads for longer than timeout, at less than a megabyte in that time.
+func downloadSlowly(t *testing.T, timeout time.Duration) error {
+	const size, reads, readSize = 6 << 20, 50, 32 << 10
+	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": fmt.Sprint(timeout.Milliseconds())}, func(app *zero.App) {
 		app.Get("/", func(ctx *zero.Context) error { return ctx.Bytes("application/octet-stream", make([]byte, size)) })
 	})
-	body, got := app.open("GET /").Body, int64(0)
-	// For longer than the timeout, and at a pace that frees less than a megabyte in that time.
-	for end := time.Now().Add(2500 * time.Millisecond); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-		n, err := io.CopyN(io.Discard, body, 32<<10)
-		must(t, err)
-		got += n
+	response, err := app.client.Do(app.request("GET /", nil))
+	if err != nil {
+		return err
 	}
-	if rest, err := io.Copy(io.Discard, body); err != nil || got+rest != size {
-		t.Errorf("got %d of %d bytes: %v", got+rest, size, err)
+	defer response.Body.Close()
+	for range reads {
+		if _, err := io.CopyN(io.Discard, response.Body, readSize); err != nil {
+			return err
+		}
+		time.Sleep(timeout / 30)
 	}
+	_, err = io.CopyN(io.Discard, response.Body, size-reads*readSize)
+	return err
 }

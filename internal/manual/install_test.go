@@ -1,3 +1,5 @@
+//go:build slow
+
 package manual
 
 import (
@@ -16,7 +18,7 @@ import (
 	"testing"
 )
 
-// The tutorial, done as a new user would: in an empty folder, with zero fetched
+// The tutorial, done as a new user would: in an empty directory, with zero fetched
 // by go get from a git repository, and no other source than the page.
 func TestANewUserCanInstallZeroAndFollowTheTutorial(t *testing.T) {
 	t.Parallel()
@@ -35,13 +37,13 @@ func TestANewUserCanInstallZeroAndFollowTheTutorial(t *testing.T) {
 	payments, _ := start(t, backend, "payments")
 	shop, _ := start(t, backend, "shop", "SERVICE_STOCK_URL="+stock, "SERVICE_PAYMENTS_URL="+payments)
 	order := func(item string) string {
-		reply, err := http.PostForm(shop+"/orders", url.Values{"item": {item}})
+		response, err := http.PostForm(shop+"/orders", url.Values{"item": {item}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer reply.Body.Close()
-		body, _ := io.ReadAll(reply.Body)
-		return reply.Status[:3] + " " + string(body)
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return response.Status[:3] + " " + string(body)
 	}
 
 	rows := regexp.MustCompile("(?m)^\\| `(.*?)` \\| (\\d+) \\| `(.*?)`").FindAllStringSubmatch(page, -1)
@@ -95,7 +97,7 @@ func publish(t *testing.T) []string {
 	return env
 }
 
-// start runs a service in its folder, on a free port, and returns its URL.
+// start runs a service in its directory, on a free port, and returns its URL.
 func start(t *testing.T, backend, name string, env ...string) (address string, stop func()) {
 	command := exec.Command(filepath.Join(backend, "bin", name))
 	command.Dir, command.Env = filepath.Join(backend, name), append([]string{"HTTP_HOST=127.0.0.1", "HTTP_PORT=0"}, env...)

@@ -116,7 +116,7 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 func importsFor(source string) (imports string) {
 	code := regexp.MustCompile("(?m)\"(?:[^\"\\\\\n]|\\\\.)*\"|`[^`]*`|//.*$").ReplaceAllString(source, "")
 	for _, pkg := range []string{
-		"bytes", "context", "database/sql", "embed", "encoding/json", "errors", "fmt", "io", "io/fs", "log", "mime/multipart",
+		"bytes", "context", "crypto/hmac", "crypto/sha256", "encoding/hex", "database/sql", "embed", "encoding/json", "errors", "fmt", "io", "io/fs", "log", "mime/multipart",
 		"net", "net/http", "net/http/httptest", "net/url", "os", "strconv", "strings", "testing", "time",
 		"github.com/coder/websocket", "github.com/coder/websocket/wsjson", "github.com/google/uuid", "go.uber.org/zap",
 		"github.com/prometheus/client_golang/prometheus", "github.com/prometheus/client_golang/prometheus/promauto",
