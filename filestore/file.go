@@ -55,7 +55,7 @@ func (fileInfo) Sys() any             { return nil }
 
 // FS returns the store's files for zero.Context.File, which serves them as
 // untrusted content. It has no directories to open, but works with [fs.Sub].
-// Its files last as long as ctx.
+// Give it the handler's context: the files that it opens last as long as ctx.
 func (s *Store) FS(ctx context.Context) fs.FS { return storeFS{ctx: ctx, store: s} }
 
 type storeFS struct {

@@ -2,6 +2,7 @@ package filestore
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -20,11 +21,27 @@ import (
 const serveAttempts = 3
 
 // ServeFile is what static.ServeFile, and so zero.Context.File, calls.
-func (f storeFS) ServeFile(w http.ResponseWriter, r *http.Request, name string) (err error) {
+func (f storeFS) ServeFile(w http.ResponseWriter, r *http.Request, name string) error {
+	// As for a static file, the handler's deadline does not cut a download that has
+	// started. Only r's context, which ends when the client leaves, does.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(f.ctx))
+	defer cancel()
+	defer context.AfterFunc(r.Context(), cancel)()
+	liftDeadline := context.AfterFunc(f.ctx, cancel)
+	defer liftDeadline()
+
+	err := f.store.serveLatest(ctx, prefetchWriter{ResponseWriter: w, onStart: liftDeadline}, r, f.prefix+name)
+	if errors.Is(err, context.Canceled) && r.Context().Err() == nil {
+		return wrap("open", cmp.Or(f.ctx.Err(), err))
+	}
+	return err
+}
+
+func (s *Store) serveLatest(ctx context.Context, w prefetchWriter, r *http.Request, name string) (err error) {
+	original := w.Header().Clone()
 	for range serveAttempts {
-		writer := &prefetchWriter{ResponseWriter: w}
-		original := w.Header().Clone()
-		err = f.store.serve(writer, r, f.prefix+name)
+		writer := w
+		err = s.serve(ctx, &writer, r, name)
 		if writer.prefetchErr == nil {
 			return err
 		}
@@ -38,10 +55,10 @@ func (f storeFS) ServeFile(w http.ResponseWriter, r *http.Request, name string) 
 	return err
 }
 
-func (s *Store) serve(w *prefetchWriter, r *http.Request, name string) error {
+func (s *Store) serve(ctx context.Context, w *prefetchWriter, r *http.Request, name string) error {
 	sendsBody := r.Method != http.MethodHead
 	sendsAll := sendsBody && r.Header["Range"] == nil && r.Header["If-None-Match"] == nil
-	file, err := s.open(r.Context(), name, sendsAll)
+	file, err := s.open(ctx, name, sendsAll)
 	if err != nil {
 		return err
 	}
@@ -65,6 +82,7 @@ func (s *Store) serve(w *prefetchWriter, r *http.Request, name string) error {
 type prefetchWriter struct {
 	http.ResponseWriter
 	file        driver.Prefetcher // nil if there is nothing to request
+	onStart     func() bool       // called as the header goes out
 	prefetchErr error
 }
 
@@ -75,6 +93,7 @@ func (w *prefetchWriter) WriteHeader(status int) {
 		w.prefetchErr = w.file.Prefetch(length)
 	}
 	if w.prefetchErr == nil {
+		w.onStart()
 		w.ResponseWriter.WriteHeader(status)
 	}
 }
@@ -82,6 +101,9 @@ func (w *prefetchWriter) WriteHeader(status int) {
 func (w *prefetchWriter) ReadFrom(body io.Reader) (int64, error) {
 	if w.prefetchErr != nil {
 		return 0, w.prefetchErr
+	}
+	if w.file != nil { // with no sendfile, ReadFrom would allocate a buffer for each chunk
+		return io.Copy(struct{ io.Writer }{w.ResponseWriter}, body)
 	}
 	return io.Copy(w.ResponseWriter, body)
 }

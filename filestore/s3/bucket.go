@@ -15,6 +15,7 @@ import (
 const (
 	startRetryInterval = 250 * time.Millisecond
 	listPageSize       = 1000
+	maxKeyBytes        = 1024
 )
 
 type bucket struct {
@@ -73,6 +74,9 @@ func (b *bucket) CheckHealth(ctx context.Context) error {
 }
 
 func (b *bucket) hasFilesUnder(ctx context.Context, dir string) (bool, error) {
+	if len(dir) == maxKeyBytes { // the prefix would be too long to send
+		return false, nil
+	}
 	for info, err := range b.list(ctx, dir+"/", "", 2) {
 		if err != nil || info.Name != dir+"/" { // consoles make such an object to show an empty directory
 			return err == nil, err

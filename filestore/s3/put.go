@@ -183,7 +183,7 @@ func (r *partReader) next() ([]byte, error) {
 		}
 		n, err := r.body.Read(r.buffer[filled:])
 		filled += n
-		r.ended = err == io.EOF //nolint:errorlint // only a bare EOF is the end
+		r.ended = err == io.EOF // only a bare EOF is the end
 		if err != nil && !r.ended {
 			return nil, err
 		}

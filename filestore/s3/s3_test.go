@@ -19,6 +19,7 @@ import (
 	"github.com/zero/zero/filestore"
 	"github.com/zero/zero/filestore/s3"
 	"github.com/zero/zero/internal/filestoretest"
+	"github.com/zero/zero/static"
 	"github.com/zero/zero/zerotest"
 )
 
@@ -126,14 +127,40 @@ func TestASilentServer(t *testing.T) {
 	f.WantStatus(http.StatusServiceUnavailable, http.MethodGet, "a")
 
 	f = mock(t, nil, silent)
-	f.App.Get("/hurried", func(ctx *zero.Context) error {
-		return ctx.File(f.Store.FS(context.Background()), "a")
-	}, zero.Timeout(20*time.Millisecond))
+	f.App.Get("/hurried", func(ctx *zero.Context) error { return ctx.File(f.Store.FS(ctx), "a") }, zero.Timeout(20*time.Millisecond))
 	f.App.Start()
 	if got := f.App.Call(http.MethodGet, "/hurried", nil).Status; got != http.StatusGatewayTimeout {
 		t.Errorf("past the request's deadline, got %d", got)
 	}
 }
+
+func TestTheDeadlineDoesNotCutADownload(t *testing.T) {
+	handlers := make(chan context.Context, 1)
+	f := mock(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		w.Header().Set("Content-Length", "4")
+		_ = http.NewResponseController(w).Flush()
+		<-(<-handlers).Done()
+		fmt.Fprint(w, "late")
+	})
+	f.App.Get("/slow", func(ctx *zero.Context) error {
+		deadline, expire := context.WithCancel(ctx)
+		defer expire()
+		handlers <- deadline
+		return static.ServeFile(onHeader{ctx.Response(), expire}, ctx.Request(), f.Store.FS(deadline), "a")
+	})
+	f.App.Start()
+	if got := f.App.Call(http.MethodGet, "/slow", nil); got.Body != "late" {
+		t.Errorf("got %d %q", got.Status, got.Body)
+	}
+}
+
+type onHeader struct {
+	http.ResponseWriter
+	call func()
+}
+
+func (w onHeader) WriteHeader(status int) { w.call(); w.ResponseWriter.WriteHeader(status) }
 
 func TestAnUploadCancelledAsItStartsIsAborted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())

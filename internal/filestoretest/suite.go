@@ -37,7 +37,7 @@ func Run(t *testing.T, setUp func(*testing.T) Setup) {
 	}
 }
 
-// A Fixture is an app that puts, gets and deletes at /files/{name...}.
+// A Fixture is an app that puts, gets and deletes at /files/*.
 type Fixture struct {
 	*testing.T
 	Setup
@@ -53,11 +53,11 @@ func New(t *testing.T, setup Setup) *Fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const pattern = "/files/{name...}"
-	app.Get(pattern, func(ctx *zero.Context) error { return ctx.File(store.FS(ctx), ctx.Param("name")) }, zero.Timeout(0))
-	app.Delete(pattern, func(ctx *zero.Context) error { return store.Delete(ctx, ctx.Param("name")) })
+	const pattern = "/files/*"
+	app.Get(pattern, func(ctx *zero.Context) error { return ctx.File(store.FS(ctx), ctx.Param("*")) })
+	app.Delete(pattern, func(ctx *zero.Context) error { return store.Delete(ctx, ctx.Param("*")) })
 	app.Put(pattern, func(ctx *zero.Context) error {
-		_, err := store.Put(ctx, ctx.Param("name"), ctx.Request().Body)
+		_, err := store.Put(ctx, ctx.Param("*"), ctx.Request().Body)
 		return err
 	}, zero.Timeout(0), zero.MaxBodySize(0))
 	return &Fixture{t, setup, app, store}

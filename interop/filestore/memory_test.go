@@ -44,7 +44,7 @@ func TestMemory(t *testing.T) {
 				runtime.ReadMemStats(&after)
 				allocated := float64(after.TotalAlloc-before.TotalAlloc) / (1 << 20)
 				t.Logf("%s of %d MiB allocated %.2f MiB", method, *megabytes, allocated)
-				require.Less(t, allocated, 32.0)
+				require.Less(t, allocated, map[string]float64{http.MethodPut: 32, http.MethodGet: 8}[method])
 			}
 			sent, received := crc32.NewIEEE(), crc32.NewIEEE()
 			transfer(http.MethodPut, io.TeeReader(filestoretest.Random(*megabytes<<20), sent), io.Discard)
