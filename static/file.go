@@ -30,12 +30,21 @@ const wellKnown = ".well-known/"
 // file is opened, so for a directory in which others can make links meanwhile,
 // pass [os.Root.FS] rather than [os.DirFS].
 func ServeFile(w http.ResponseWriter, r *http.Request, fsys fs.FS, name string) error {
+	if server, ok := fsys.(fileServer); ok {
+		return server.ServeFile(w, r, name)
+	}
 	f, err := find(func(name string) (fs.File, error) { return openInside(fsys, name) }, name)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	return f.serve(w, r)
+}
+
+// A fileServer is a file system with its own rules for names, validators and
+// headers, as that of package filestore has.
+type fileServer interface {
+	ServeFile(w http.ResponseWriter, r *http.Request, name string) error
 }
 
 // A file is open and fit to serve.

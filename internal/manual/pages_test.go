@@ -122,6 +122,7 @@ func importsFor(source string) (imports string) {
 		"github.com/prometheus/client_golang/prometheus", "github.com/prometheus/client_golang/prometheus/promauto",
 		"go.opentelemetry.io/otel/trace", module, module + "/config", module + "/logger", module + "/middleware",
 		module + "/redisstore", module + "/service", module + "/zerotest",
+		module + "/filestore", module + "/filestore/s3",
 	} {
 		used := regexp.MustCompile(`(?:^|[^\w.])` + path.Base(pkg) + `\.[A-Z]`).MatchString(code)
 		if used && !strings.Contains(source, fmt.Sprintf("%q\n", pkg)) {
