@@ -47,6 +47,7 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		"DB_HOST=localhost":                                             "set DB_DIALECT",
 		"DB_DIALECT=oracle":                                             "sqlite, postgres, mysql",
 		"SQLITE_PATH=:memory:":                                          "SQLITE_PATH",
+		"DB_DIALECT=postgres DB_HOST=a,b":                               "DB_HOST must be one host",
 		"DB_MAX_CONNECTIONS=0":                                          "DB_MAX_CONNECTIONS",
 		"DB_DIALECT=MariaDB":                                            "DB_USER must be set",
 		postgresURL + " DB_DIALECT=mysql":                               "mysql://",

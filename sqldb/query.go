@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"iter"
 
+	"github.com/zero/zero/internal/sqldriver"
 	"github.com/zero/zero/internal/sqlscan"
 )
 
@@ -17,7 +18,7 @@ import (
 func One[T any](ctx context.Context, db *DB, query string, args ...any) (T, error) {
 	var only, empty T
 	count := 0
-	err := scanRows(ctx, db, query, args, func(row T) bool {
+	err := scanRows(db.readAtOnce(ctx), db, query, args, func(row T) bool {
 		only = row
 		count++
 		return count == 1
@@ -37,7 +38,7 @@ func One[T any](ctx context.Context, db *DB, query string, args ...any) (T, erro
 // slice, which is [] in JSON.
 func All[T any](ctx context.Context, db *DB, query string, args ...any) ([]T, error) {
 	all := []T{}
-	err := scanRows(ctx, db, query, args, func(row T) bool {
+	err := scanRows(db.readAtOnce(ctx), db, query, args, func(row T) bool {
 		if len(all) == 0 {
 			all = make([]T, 0, 8) // skips the smallest steps of growth
 		}
@@ -65,6 +66,14 @@ func Each[T any](ctx context.Context, db *DB, query string, args ...any) iter.Se
 			yield(empty, err)
 		}
 	}
+}
+
+// readAtOnce leaves a transaction's queries alone, as database/sql watches those anyway.
+func (db *DB) readAtOnce(ctx context.Context) context.Context {
+	if db.InTx(ctx) {
+		return ctx
+	}
+	return sqldriver.Unwatched(ctx)
 }
 
 func scanRows[T any](ctx context.Context, db *DB, query string, args []any, yield func(T) bool) error {

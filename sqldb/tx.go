@@ -50,7 +50,7 @@ func (db *DB) Tx(ctx context.Context, fn func(ctx context.Context) error, opts .
 	}
 	for attempt := 0; ; attempt++ {
 		err := db.runTx(ctx, fn, &options.TxOptions)
-		if attempt >= options.retries || sqldriver.KindOf(err) != sqldriver.Retryable {
+		if kind := sqldriver.KindOf(err); attempt >= options.retries || kind != sqldriver.Retryable && kind != sqldriver.Stale {
 			return err
 		}
 		select {

@@ -101,6 +101,9 @@ func (c *conn) startQuery(ctx context.Context, query string) error {
 		return errOutsideTx
 	}
 	op := operationOf(query)
+	if binding != nil && endsTx(c.connector.Backend.Dialect, op, query) {
+		return errEndsTx
+	}
 	if err := c.start(ctx, op, query); err != nil {
 		return err
 	}
@@ -153,7 +156,8 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	if err := c.startQuery(ctx, query); err != nil {
+	outer, isUnwatched := ctx.(*unwatched)
+	if err := c.startQuery(watched(ctx), query); err != nil {
 		return nil, err
 	}
 	inner, err := c.inner.QueryContext(c.current.ctx, query, args)
@@ -166,6 +170,9 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	if err != nil {
 		return nil, c.finish(err)
 	}
+	if isUnwatched {
+		outer.answered = true
+	}
 	c.rows = rows{innerRows: inner.(innerRows), conn: c}
 	return &c.rows, nil
 }
@@ -175,7 +182,7 @@ func (c *conn) Ping(ctx context.Context) error {
 }
 
 func (c *conn) ResetSession(ctx context.Context) error {
-	return c.connector.Backend.translate(context.Background(), c.inner.ResetSession(ctx))
+	return c.connector.Backend.translate(context.Background(), c.inner.ResetSession(watched(ctx)))
 }
 
 func (c *conn) IsValid() bool {

@@ -47,6 +47,7 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if !c.enabled.Load() {
 		return nil, errNotStarted
 	}
+	ctx = watched(ctx)
 	limited, cancel := ctx, func() {}
 	if c.Backend.File == nil {
 		limited, cancel = context.WithTimeout(ctx, ConnectTimeout)

@@ -21,6 +21,7 @@ var (
 var (
 	errNotStarted = errors.New("sqldb: the database is not open; it opens when the app starts")
 	errRowsOpen   = errors.New("sqldb: a transaction runs one statement at a time, and the rows of another are still open")
+	errEndsTx     = errors.New("sqldb: the statement would end the transaction, which only Tx may do")
 	errOutsideTx  = errors.New("sqldb: the context carries a transaction, which only the methods of sqldb.DB can join")
 )
 

@@ -14,44 +14,6 @@ import (
 	"github.com/zero/zero/internal/sqltext"
 )
 
-// An operation is a statement's first word, from a fixed list so that labels are bounded.
-type operation int
-
-const (
-	opSelect operation = iota
-	opInsert
-	opUpdate
-	opDelete
-	opWith
-	opBegin
-	opCommit
-	opRollback
-	opOther
-)
-
-var operationNames = [...]string{"select", "insert", "update", "delete", "with", "begin", "commit", "rollback", "other"}
-
-func (op operation) writes() bool { return op == opInsert || op == opUpdate || op == opDelete }
-
-func operationOf(query string) operation {
-	for {
-		query = strings.TrimLeft(query, " \t\r\n(")
-		switch {
-		case strings.HasPrefix(query, "--"): // sqlc starts each query so
-			_, query, _ = strings.Cut(query, "\n")
-		case strings.HasPrefix(query, "/*"):
-			_, query, _ = strings.Cut(query, "*/")
-		default:
-			for op, name := range operationNames {
-				if len(query) >= len(name) && strings.EqualFold(query[:len(name)], name) {
-					return operation(op)
-				}
-			}
-			return opOther
-		}
-	}
-}
-
 // An Observer times and traces the statements of one database. A nil one does nothing.
 type Observer struct {
 	tracer     trace.Tracer

@@ -1,6 +1,7 @@
 package sqldriver
 
 import (
+	"context"
 	"database/sql/driver"
 	"io"
 	"reflect"
@@ -21,7 +22,12 @@ type rows struct {
 	err  error // the driver's, from reading
 }
 
-func (r *rows) Next(values []driver.Value) error { return r.check(r.innerRows.Next(values)) }
+func (r *rows) Next(values []driver.Value) error {
+	if err := r.conn.current.ctx.Err(); err != nil { // database/sql does not know of the statement timeout
+		return r.check(err)
+	}
+	return r.check(r.innerRows.Next(values))
+}
 
 func (r *rows) check(err error) error {
 	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
@@ -62,4 +68,30 @@ func (r *rows) ColumnTypeNullable(index int) (nullable, ok bool) {
 		return inner.ColumnTypeNullable(index)
 	}
 	return false, false
+}
+
+// Unwatched is the context for one query whose caller reads all the rows at once.
+// It spares the goroutine and the two contexts with which database/sql closes rows
+// that were left open. The query and its rows still end with ctx.
+func Unwatched(ctx context.Context) context.Context { return &unwatched{Context: ctx} }
+
+// Only database/sql sees an unwatched, and calls Done from the querying goroutine.
+type unwatched struct {
+	context.Context
+	answered bool
+}
+
+func (u *unwatched) Done() <-chan struct{} {
+	if u.answered {
+		return nil
+	}
+	return u.Context.Done()
+}
+
+// watched returns the context to give a driver, whose goroutines may call Done.
+func watched(ctx context.Context) context.Context {
+	if u, ok := ctx.(*unwatched); ok {
+		return u.Context
+	}
+	return ctx
 }

@@ -53,6 +53,9 @@ func ReadServer(settings *config.Reader, prefix string, schemes []string, defaul
 
 	password, _ := address.User.Password()
 	s.Host = cmp.Or(part("DB_HOST", "host", address.Hostname(), text), "localhost")
+	if strings.Contains(s.Host, ",") {
+		settings.Fail(prefix+"DB_HOST", "must be one host")
+	}
 	s.User = part("DB_USER", "user", address.User.Username(), text)
 	s.Password = part("DB_PASSWORD", "password", password, settings.Secret)
 	s.Name = part("DB_NAME", "dbname", strings.TrimPrefix(address.Path, "/"), text)

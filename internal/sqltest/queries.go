@@ -115,6 +115,17 @@ var queryTests = map[string]func(*fixture){
 		f.wantError(err, context.DeadlineExceeded)
 		f.wantUsers()
 	},
+	"endless rows end with their context": func(f *fixture) {
+		endless := "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n"
+		if f.db.Dialect() == sqltext.MySQL {
+			endless = "select seq from seq_1_to_4000000000"
+		}
+		ctx, cancel := context.WithCancel(f.Context())
+		time.AfterFunc(50*time.Millisecond, cancel)
+		_, err := sqldb.All[int](ctx, f.db, endless)
+		f.wantError(err, context.Canceled)
+		f.wantUsers()
+	},
 	"cached statements outlive a change of schema": func(f *fixture) {
 		ctx := f.Context()
 		f.exec(ctx, "create table changing (id integer)")

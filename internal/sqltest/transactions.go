@@ -94,6 +94,17 @@ var txTests = map[string]func(*fixture){
 		f.ok(f.insert(transaction.Without(outer), 5))
 		f.wantUsers(5)
 	},
+	"no statement ends a Tx early": func(f *fixture) {
+		f.wantError(f.db.Tx(f.Context(), f.insertThen(1, func(ctx context.Context) error {
+			// Each is refused, or else is part of the transaction.
+			for _, statement := range []string{"/* a */ COMMIT", "create table early (n integer)", "rollback"} {
+				_ = f.try(ctx, statement)
+			}
+			f.ok(f.insert(ctx, 2))
+			return errUndo
+		})), errUndo)
+		f.wantUsers()
+	},
 	"concurrent use is safe or an error": func(f *fixture) {
 		f.ok(f.db.Tx(f.Context(), func(ctx context.Context) error {
 			var writers errgroup.Group

@@ -70,6 +70,7 @@ func postgresAt(p *testserver.Process) server {
 func (s server) check(t *testing.T) {
 	sqltest.Run(t, sqltest.Backend{Driver: s.driver, NewDatabase: s.newDatabase})
 	t.Run("a wrong password fails at once", s.checkWrongPassword)
+	t.Run("a write with no answer is not repeated", s.checkUnansweredWrite)
 	t.Run("GORM", s.checkGORM)
 	t.Run("sqlc", s.checkSQLC)
 }
