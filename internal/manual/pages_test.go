@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -79,6 +80,7 @@ func blocks(page, language string) (found []block) {
 // and svc. Those of one page share a package, and imports are supplied.
 func TestEveryGoBlockCompiles(t *testing.T) {
 	t.Parallel()
+	own := publicPackages(t)
 	scratch, replace, packages := t.TempDir(), []string{}, map[string]bool{}
 	for _, name := range pages(t) {
 		for _, b := range blocks(read(t, name), "go") {
@@ -90,7 +92,7 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 				if _, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+b.code, 0); err != nil || strings.HasPrefix(b.code, "var ") && !strings.Contains(b.code, "\nfunc ") {
 					source = "func _(app *zero.App, ctx *zero.Context, svc *service.Client) error {\n{\n" + source + "}\nreturn nil\n}\n"
 				}
-				source = "package snippets\n" + importsFor(source) + source
+				source = "package snippets\n" + importsFor(source, own) + source
 			}
 			virtual, err := filepath.Abs(filepath.Join(dir, fmt.Sprintf("line%d.go", b.line)))
 			if err != nil {
@@ -113,17 +115,22 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 	run(t, ".", nil, "go", args...)
 }
 
-func importsFor(source string) (imports string) {
+// publicPackages lists those that users can import.
+func publicPackages(t *testing.T) []string {
+	return slices.DeleteFunc(strings.Fields(run(t, root, nil, "go", "list", "./...")), func(pkg string) bool {
+		return strings.Contains(pkg, "/internal/") || strings.Contains(pkg, "/cmd/")
+	})
+}
+
+func importsFor(source string, own []string) (imports string) {
 	code := regexp.MustCompile("(?m)\"(?:[^\"\\\\\n]|\\\\.)*\"|`[^`]*`|//.*$").ReplaceAllString(source, "")
-	for _, pkg := range []string{
+	for _, pkg := range append(slices.Clip(own), []string{
 		"bytes", "context", "crypto/hmac", "crypto/sha256", "encoding/hex", "database/sql", "embed", "encoding/json", "errors", "fmt", "io", "io/fs", "log", "mime/multipart",
 		"net", "net/http", "net/http/httptest", "net/url", "os", "strconv", "strings", "testing", "time",
 		"github.com/coder/websocket", "github.com/coder/websocket/wsjson", "github.com/google/uuid", "go.uber.org/zap",
 		"github.com/prometheus/client_golang/prometheus", "github.com/prometheus/client_golang/prometheus/promauto",
-		"go.opentelemetry.io/otel/trace", module, module + "/config", module + "/logger", module + "/middleware",
-		module + "/redisstore", module + "/service", module + "/zerotest",
-		module + "/filestore", module + "/filestore/s3",
-	} {
+		"go.opentelemetry.io/otel/trace", "go.uber.org/zap/zapcore", "log/slog",
+	}...) {
 		used := regexp.MustCompile(`(?:^|[^\w.])` + path.Base(pkg) + `\.[A-Z]`).MatchString(code)
 		if used && !strings.Contains(source, fmt.Sprintf("%q\n", pkg)) {
 			imports += fmt.Sprintf("import %q\n", pkg)
