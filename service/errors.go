@@ -49,7 +49,8 @@ type Error struct {
 	// RetryAfter, for a refusal, is how long until a call may be let through.
 	RetryAfter time.Duration
 
-	outcome outcome
+	outcome       outcome
+	writeAccepted bool
 }
 
 func (e *Error) Error() string {
@@ -67,9 +68,14 @@ func (e *Error) Timeout() bool {
 	return errors.Is(e.Err, ErrTimeout) || errors.Is(e.Err, context.DeadlineExceeded)
 }
 
+// Unavailable reports whether no response came or a policy refused the call. See [IsUnavailable].
+func (e *Error) Unavailable() bool {
+	return !e.writeAccepted && (e.outcome == outcomeFailure || e.outcome == outcomeUncounted || isRefusal(e.Err))
+}
+
 func (c *call) fail(cause error) *Error {
 	origin, path := c.redactedURL()
-	return &Error{Service: c.client.name, Method: c.Method, URL: origin + path, Err: cause}
+	return &Error{Service: c.client.name, Method: c.Method, URL: origin + path, Err: cause, writeAccepted: c.writeAccepted}
 }
 
 // A StatusError is a response to one of the five verbs that is not 2xx. Its text
@@ -85,6 +91,7 @@ type StatusError struct {
 	RetryAfter time.Duration
 
 	namesNoEntity bool // the call was a POST with no Param
+	writeAccepted bool
 }
 
 func (e *StatusError) Error() string {
@@ -96,13 +103,32 @@ func (e *StatusError) Is(target error) bool {
 	return e.StatusCode == http.StatusNotFound && (target == ErrEntityNotFound || target == wire.ErrNoSuchRoute && e.namesNoEntity)
 }
 
+// Unavailable reports whether the status is 502, 503 or 504. See [IsUnavailable].
+func (e *StatusError) Unavailable() bool {
+	return !e.writeAccepted && e.StatusCode >= http.StatusBadGateway && e.StatusCode <= http.StatusGatewayTimeout
+}
+
+// IsUnavailable reports whether a call failed because its service could not
+// serve it just then: no whole response came, the status was 502, 503 or 504,
+// or a policy refused the call. The caller's own cancellation does not count.
+//
+// A write that fails so may still have taken effect. One that is known to have,
+// because the service answered it with a 303, does not count.
+func IsUnavailable(err error) bool {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Unavailable()
+	}
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Unavailable()
+}
+
 func (c *call) statusError(r response) *StatusError {
 	origin, path := c.redactedURL()
 	wait, _ := header.RetryAfter(r.Header)
 	return &StatusError{
 		Service: c.client.name, Method: c.Method, URL: origin + path,
 		StatusCode: r.StatusCode, Header: r.Header, Body: bytes.Clone(r.content.Bytes), RetryAfter: wait,
-		namesNoEntity: c.Method == http.MethodPost && !c.hasParam,
+		namesNoEntity: c.Method == http.MethodPost && !c.hasParam, writeAccepted: c.writeAccepted,
 	}
 }
 

@@ -52,6 +52,12 @@ func WithRetryNonIdempotent(on bool) Option {
 	return option("WithRetryNonIdempotent", keyRetryNonIdempotent, strconv.FormatBool(on))
 }
 
+// WithIdempotencyKeys sets IDEMPOTENCY_KEYS, which gives each POST and PATCH an
+// Idempotency-Key unless it has one, so that it is retried. The service must honour that header.
+func WithIdempotencyKeys(on bool) Option {
+	return option("WithIdempotencyKeys", keyIdempotencyKeys, strconv.FormatBool(on))
+}
+
 // WithBreakerMode sets CB_MODE. The "transport" breaker counts only attempts that
 // got no response; the "strict" one counts a 5xx too. The default is "strict"
 // if any other breaker setting is given, and otherwise "transport".

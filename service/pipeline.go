@@ -36,6 +36,7 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 
 	return pipeline{
 		origin: chain(network.send,
+			newIdempotencyKeys(s.idempotencyKeys),
 			retry,
 			credentials.replay,
 			newHedge(s.hedgeAfter, t),

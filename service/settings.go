@@ -22,6 +22,7 @@ const (
 	keyRetryMaxWait       = "RETRY_MAX_WAIT_MS"
 	keyRetryBudget        = "RETRY_BUDGET_PERCENT"
 	keyRetryNonIdempotent = "RETRY_NON_IDEMPOTENT"
+	keyIdempotencyKeys    = "IDEMPOTENCY_KEYS"
 	keyBreakerMode        = "CB_MODE"
 	keyBreakerThreshold   = "CB_FAILURE_THRESHOLD"
 	keyBreakerCooldown    = "CB_COOLDOWN_MS"
@@ -66,6 +67,7 @@ type settings struct {
 	maxConnAge       time.Duration
 	maxResponseBytes int
 	forwardBaggage   bool
+	idempotencyKeys  bool
 	auth             authSettings
 	tls              tlsSettings
 	health           healthSettings
@@ -125,6 +127,7 @@ func readSettings(name, rawURL string, options []Option, host *Host) (*settings,
 		budgetPercent: r.Int(keyRetryBudget, 0, 0, 100),
 		nonIdempotent: r.Bool(keyRetryNonIdempotent, false),
 	}
+	s.idempotencyKeys = r.Bool(keyIdempotencyKeys, false)
 	s.breaker = readBreaker(r, isSet)
 	s.rateLimit = rateLimitSettings{
 		limit:  r.Int(keyRateLimit, 0, 0, setting.Unbounded),

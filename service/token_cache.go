@@ -84,7 +84,11 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 			cause = f.Err
 		case <-timer:
 		case <-c.Context.Done():
-			return nil, c.fail(fmt.Errorf("waiting for an OAuth token: %w", c.Context.Err()))
+			failure := c.fail(fmt.Errorf("waiting for an OAuth token: %w", c.Context.Err()))
+			if failure.Timeout() {
+				failure.outcome = outcomeUncounted // the token endpoint is unavailable
+			}
+			return nil, failure
 		}
 	}
 	newest := tc.current.Load()
