@@ -30,6 +30,8 @@ type Target struct {
 	Settings map[string]string
 	// Backends returns what to pass to pubsub.Open. It opens the app's database, if need be.
 	Backends func(*zero.App) ([]pubsub.Backend, error)
+	// TopicKey, if set, is a setting that Run sets to each rule's topic, to keep them apart.
+	TopicKey string
 
 	// These excuse it from rules that its broker cannot keep.
 	DropsWithoutGroup bool // a message published before the first group registers is lost
@@ -41,6 +43,14 @@ type Target struct {
 // Only returns a Target.Backends for one backend that needs nothing from the app.
 func Only(backend pubsub.Backend) func(*zero.App) ([]pubsub.Backend, error) {
 	return func(*zero.App) ([]pubsub.Backend, error) { return []pubsub.Backend{backend}, nil }
+}
+
+func (target Target) with(key, value string) Target {
+	settings := map[string]string{}
+	maps.Copy(settings, target.Settings)
+	settings[key] = value
+	target.Settings = settings
+	return target
 }
 
 // An App is an app with a Bus. Its methods end the test if they fail.

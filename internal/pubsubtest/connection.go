@@ -3,7 +3,6 @@ package pubsubtest
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -71,9 +70,7 @@ func ExpectDelivery(t *testing.T, target Target) {
 // shows no password. Passwords must end in "-secret".
 func ExpectRefusal(t *testing.T, target Target, key, value string) {
 	t.Helper()
-	target.Settings = maps.Clone(target.Settings)
-	target.Settings[key] = value
-	app := target.NewApp(t)
+	app := target.with(key, value).NewApp(t)
 	app.Start()
 	if shown := app.expectUnavailable(NewTopic()).Error() + app.Logs(); strings.Contains(shown, "-secret") {
 		t.Errorf("a password is shown: %s", shown)

@@ -39,7 +39,11 @@ var Contract = map[string]func(t *testing.T, target Target, topic string){
 func Run(t *testing.T, target Target) {
 	var wg sync.WaitGroup // the rules mostly wait, so t.Parallel's limit would only slow them
 	for name, rule := range Contract {
-		wg.Go(func() { t.Run(name, func(t *testing.T) { rule(t, target, NewTopic()) }) })
+		own, topic := target, NewTopic()
+		if target.TopicKey != "" {
+			own = target.with(target.TopicKey, topic)
+		}
+		wg.Go(func() { t.Run(name, func(t *testing.T) { rule(t, own, topic) }) })
 	}
 	wg.Wait()
 }

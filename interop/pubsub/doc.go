@@ -1,0 +1,2 @@
+// Package pubsub tests the message bus against real brokers and other clients.
+package pubsub

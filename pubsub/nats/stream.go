@@ -1,0 +1,156 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/zero/zero/pubsub"
+	"github.com/zero/zero/pubsub/internal/groupname"
+)
+
+// formatKey is in the metadata of a stream that zero made, and so may trim.
+const formatKey = "zero.format"
+
+func deadSubject(topic string) string { return topic + "/dlq" }
+
+// groupSubject is the start of the subjects that only one group uses.
+func groupSubject(topic, group string) string { return topic + "/zero." + groupname.For(topic, group) }
+
+func resendSubject(topic, group string) string { return groupSubject(topic, group) + ".resend" }
+
+// cover makes sure that the stream exists and takes topic's subjects. They are
+// added one topic at a time, as a stream of ">" would swallow all other traffic.
+func (b *broker) cover(ctx context.Context, topic string) (jetstream.Stream, error) {
+	if err := b.checkConnected(); err != nil {
+		return nil, err
+	}
+	select {
+	case b.streamLock <- struct{}{}:
+		defer func() { <-b.streamLock }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	wanted := []string{topic, deadSubject(topic), topic + "/zero.>"}
+	for { // reads back what it wrote, as another process may be writing too
+		stream, err := b.js.Stream(ctx, b.stream)
+		switch {
+		case errors.Is(err, jetstream.ErrStreamNotFound):
+			// Interest retention would drop what comes before a topic's first group.
+			_, err = b.js.CreateStream(ctx, jetstream.StreamConfig{
+				Name: b.stream, Subjects: wanted, Replicas: b.replicas, Storage: jetstream.FileStorage,
+				Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew, Metadata: map[string]string{formatKey: "1"},
+			})
+		case err == nil:
+			config := stream.CachedInfo().Config
+			missing := slices.DeleteFunc(slices.Clone(wanted), func(subject string) bool { return anyMatches(config.Subjects, subject) })
+			if len(missing) == 0 {
+				b.covered.Store(topic, true)
+				return stream, nil
+			}
+			config.Subjects = append(config.Subjects, missing...)
+			_, err = b.js.UpdateStream(ctx, config)
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return nil, err
+		}
+	}
+}
+
+// anyMatches reports whether one of patterns takes all that subject stands for.
+func anyMatches(patterns []string, subject string) bool {
+	tokens := strings.Split(subject, ".")
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		wanted := strings.Split(pattern, ".")
+		for i, token := range tokens[:min(len(tokens), len(wanted))] {
+			if wanted[i] == ">" {
+				return true
+			}
+			if wanted[i] != token && (wanted[i] != "*" || token == ">") {
+				return false
+			}
+		}
+		return len(wanted) == len(tokens)
+	})
+}
+
+// trim deletes the messages that every consumer of the topic has acknowledged.
+func (b *broker) trim(ctx context.Context, topic, group string) error {
+	stream, err := b.cover(ctx, topic)
+	if err != nil || stream.CachedInfo().Config.Metadata[formatKey] == "" {
+		return err
+	}
+	floors := map[string]uint64{topic: math.MaxUint64, resendSubject(topic, group): math.MaxUint64}
+	consumers := stream.ListConsumers(ctx)
+	for info := range consumers.Info() {
+		filters := append([]string{info.Config.FilterSubject}, info.Config.FilterSubjects...)
+		takesAll := len(filters) == 1 && filters[0] == ""
+		for subject, floor := range floors {
+			if takesAll || anyMatches(filters, subject) {
+				floors[subject] = min(floor, info.AckFloor.Stream)
+			}
+		}
+	}
+	if err := errors.Join(consumers.Err(), ctx.Err()); err != nil {
+		return err
+	}
+	for subject, floor := range floors {
+		if floor > 0 && floor < math.MaxUint64 {
+			err = errors.Join(err, stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(floor+1)))
+		}
+	}
+	return err
+}
+
+func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
+	return b.publish(ctx, deadSubject(msg.Topic), msg)
+}
+
+type letterReceipt struct {
+	stream   jetstream.Stream
+	sequence uint64
+}
+
+func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
+	return func(yield func(*pubsub.Delivery, error) bool) {
+		stream, err := b.js.Stream(ctx, b.stream)
+		for next := uint64(1); err == nil; {
+			var stored *jetstream.RawStreamMsg
+			if stored, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(deadSubject(topic))); err != nil {
+				break
+			}
+			letter := &pubsub.Delivery{Message: newMessage(stored.Sequence, stored.Time, stored.Header, stored.Data), Receipt: letterReceipt{stream, stored.Sequence}}
+			if stored.Sequence > stream.CachedInfo().State.LastSeq || !yield(letter, nil) {
+				return
+			}
+			next = stored.Sequence + 1
+		}
+		if !errors.Is(err, jetstream.ErrMsgNotFound) && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			yield(nil, err)
+		}
+	}
+}
+
+func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delivery) error {
+	if err := b.publish(ctx, resendSubject(letter.Topic, group), &letter.Message); err != nil {
+		return err
+	}
+	receipt := letter.Receipt.(letterReceipt)
+	return receipt.stream.DeleteMsg(ctx, receipt.sequence)
+}
+
+func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {
+	stream, err := b.js.Stream(ctx, b.stream)
+	if err != nil {
+		return err
+	}
+	if err := stream.DeleteConsumer(ctx, groupname.For(topic, group)); err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(groupSubject(topic, group)+".>"))
+}
