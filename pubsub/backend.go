@@ -39,7 +39,8 @@ type Broker interface {
 	zero.Component
 	CheckHealth(context.Context) error
 
-	// Publish returns once the broker has stored msg for every group.
+	// Publish returns once the broker has stored msg for every group. Batch the
+	// calls that come together, but let the end of one's context fail no other.
 	Publish(ctx context.Context, msg *Message) error
 	// Subscribe registers the group, if it is new, and joins it. The context
 	// limits only this call, which is repeated until it succeeds.
@@ -137,7 +138,8 @@ const (
 // Revoke tells the Bus that d belongs to another member now, as after a rebalance
 // or a lost connection. The Bus begins no further attempt, and passes d to Ack
 // only if an attempt under way succeeds. Revoke reports whether there is such an
-// attempt, or an Ack to come; call it again to wait for that.
+// attempt, or an Ack to come. To wait for that, call it until it reports false or
+// the Ack has come.
 func (d *Delivery) Revoke() (busy bool) { return d.flags.Or(flagRevoked)&flagBusy != 0 }
 
 func (d *Delivery) revoked() bool { return d.flags.Load()&flagRevoked != 0 }

@@ -26,6 +26,7 @@ var Contract = map[string]func(t *testing.T, target Target, topic string){
 	"a stopped group misses and repeats nothing":     resumes,
 	"one publisher's order is kept":                  keepsOrder,
 	"dead letters are resent to their own group":     deadLetters,
+	"a cancelled publish fails no other":             cancelsOnePublish,
 	"an outage dead-letters nothing":                 survivesOutage,
 	"a slow handler keeps its message":               slowHandler,
 	"the drain finishes handlers and frees the rest": drains,
@@ -96,6 +97,17 @@ func arrivesUnchanged(t *testing.T, target Target, topic string) {
 	app.Publish(topic, "")
 	if empty := calls.Wait(2)[1]; len(empty.Body) != 0 || empty.ID == msg.ID {
 		t.Errorf("an empty message arrived as %+v", empty)
+	}
+}
+
+func cancelsOnePublish(t *testing.T, target Target, topic string) {
+	app := target.register(t, topic)
+	app.Publish(topic, "connected")
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 20 {
+		_ = app.Bus.Publish(cancelled, topic, "abandoned", pubsub.Key("k")) // it may or may not be sent
+		Must(t, app.Bus.Publish(t.Context(), topic, "wanted", pubsub.Key("k")))
 	}
 }
 

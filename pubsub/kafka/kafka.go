@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,6 +18,9 @@ import (
 
 	"github.com/zero/zero/pubsub"
 )
+
+// deliveryTimeout is how long the client goes on trying a record whose publisher may have given up.
+const deliveryTimeout = 30 * time.Second
 
 // Backend returns the backend that PUBSUB_BACKEND=kafka selects.
 func Backend() pubsub.Backend {
@@ -48,7 +52,7 @@ func (b *broker) Start(context.Context) (err error) {
 	b.producer, err = b.newClient(
 		kgo.ProducerBatchMaxBytes(b.batchBytes),
 		kgo.ProducerLinger(0), // callers wait; those that come during one request share the next
-		kgo.AllowIdempotentProduceCancellation(),
+		kgo.RecordDeliveryTimeout(deliveryTimeout), kgo.AllowIdempotentProduceCancellation(),
 	)
 	if err == nil {
 		b.admin = kadm.NewClient(b.producer)
@@ -84,9 +88,9 @@ func (b *broker) produce(ctx context.Context, record *kgo.Record) error {
 	if err := b.create(ctx, record.Topic); err != nil {
 		return err
 	}
-	// Not ProduceSync: the client looks at ctx only between requests.
+	// The client does not get ctx: its end would fail every record of the partition.
 	result := make(chan error, 1)
-	b.producer.Produce(ctx, record, func(_ *kgo.Record, err error) { result <- err })
+	b.producer.TryProduce(context.Background(), record, func(_ *kgo.Record, err error) { result <- err })
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

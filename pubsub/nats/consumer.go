@@ -27,7 +27,7 @@ type consumer struct {
 	lastAcked   atomic.Pointer[receipt]
 	durableName string
 
-	// These belong to Receive.
+	pullMu  sync.Mutex
 	durable jetstream.Consumer // nil if it may be gone
 	pull    jetstream.MessageBatch
 	endPull context.CancelFunc
@@ -84,6 +84,8 @@ func (c *consumer) trimEveryLease(ctx context.Context) {
 // Receive returns what has arrived of the current pull, and leaves the pull open
 // for the next call.
 func (c *consumer) Receive(ctx context.Context, limit int) (batch []*pubsub.Delivery, err error) {
+	c.pullMu.Lock()
+	defer c.pullMu.Unlock()
 	if c.pull == nil {
 		if err := c.startPull(ctx, limit); err != nil {
 			return nil, err
@@ -165,7 +167,20 @@ func (c *consumer) Release(_ context.Context, unfinished []*pubsub.Delivery) err
 	return reply(unfinished, jetstream.Msg.Nak)
 }
 
+// releasePull hands back what arrived after the last Receive.
+func (c *consumer) releasePull() {
+	c.pullMu.Lock()
+	defer c.pullMu.Unlock()
+	if c.pull != nil {
+		c.endPull()
+		for msg := range c.pull.Messages() {
+			_ = msg.Nak() // or else its lease runs out
+		}
+	}
+}
+
 func (c *consumer) Close(ctx context.Context) error {
+	c.releasePull()
 	c.stopTrims()
 	c.trimming.Wait()
 	if err := c.checkConnected(); err != nil {
