@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,13 +23,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
-	"github.com/zero/zero/internal/setting"
+	"github.com/zero/zero/internal/redisconn"
 )
 
 const (
-	callTimeout    = 500 * time.Millisecond
-	connectTimeout = 2 * time.Second
-	checkInterval  = 500 * time.Millisecond
+	callTimeout   = 500 * time.Millisecond
+	checkInterval = 500 * time.Millisecond
 )
 
 // countScript returns the calls in a key's window, and the milliseconds it has left.
@@ -45,13 +43,16 @@ return {calls, left}`
 
 var errUnreachable = errors.New("redisstore: Redis is unreachable")
 
+// A connection is a client from one outage to the next.
+type connection struct{ redis.UniversalClient }
+
 // A Store counts calls in Redis for one App, which opens and closes it. Take
 // is safe for concurrent use.
 type Store struct {
-	script *redis.Script
-	client atomic.Pointer[redis.Client] // nil during an outage
+	script redisconn.Script
+	client atomic.Pointer[connection] // nil during an outage
 
-	options   redis.Options
+	settings  *redisconn.Settings
 	prefix    string
 	log       *zap.Logger
 	fallbacks prometheus.Counter
@@ -62,7 +63,7 @@ type Store struct {
 // New returns a Store that is not yet open.
 func New() *Store {
 	return &Store{
-		script: redis.NewScript(countScript),
+		script: redisconn.NewScript(countScript),
 		fallbacks: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "app_redis_fallbacks_total",
 			Help: "Calls that this replica limited on its own because Redis gave no answer.",
@@ -76,9 +77,9 @@ func (s *Store) Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Reg
 	if s.stop != nil {
 		return errors.New("redisstore: this Store has been opened before; give each App its own")
 	}
-	settings := setting.NewReader(cfg.Get)
-	s.options, s.prefix, s.log = readOptions(settings), settings.String("APP_NAME", "zero")+":limit:", log
-	if err := settings.Err(); err != nil {
+	r := cfg.Reader()
+	s.settings, s.prefix, s.log = redisconn.Read(r, log), r.String("APP_NAME", "zero")+":limit:", log
+	if err := r.Err(); err != nil {
 		return err
 	}
 	up := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "app_redis_up", Help: "1 while Redis answers, else 0."}, func() float64 {
@@ -91,7 +92,7 @@ func (s *Store) Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Reg
 		return fmt.Errorf("redisstore: %w", err)
 	}
 	if err := s.connect(context.Background()); err != nil {
-		if refusal := settingError(err); refusal != nil {
+		if refusal := s.settings.Refusal(err, "EVAL, EVALSHA, INCR, PTTL and PEXPIRE", "<APP_NAME>:limit:*"); refusal != nil {
 			return refusal
 		}
 		s.logOutage(err)
@@ -150,10 +151,10 @@ func ended(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
-func (s *Store) count(ctx context.Context, client *redis.Client, name string, length time.Duration) (calls int64, left time.Duration, err error) {
+func (s *Store) count(ctx context.Context, client *connection, name string, length time.Duration) (calls int64, left time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := s.script.Run(ctx, client, []string{s.prefix + name}, max(1, length.Milliseconds())).Int64Slice()
+	reply, err := s.script.Run(ctx, client.UniversalClient, s.prefix+name, max(1, length.Milliseconds())).Int64Slice()
 	if err != nil {
 		return 0, 0, err
 	}
@@ -165,15 +166,15 @@ func (s *Store) count(ctx context.Context, client *redis.Client, name string, le
 }
 
 // check runs the script, since a Redis that is read-only or full still answers PING.
-func (s *Store) check(ctx context.Context, client *redis.Client, name string) error {
+func (s *Store) check(ctx context.Context, client *connection, name string) error {
 	_, _, err := s.count(ctx, client, name, time.Millisecond)
 	return err
 }
 
 // checkNew also finds the refusals that one check can miss.
-func (s *Store) checkNew(ctx context.Context, client *redis.Client) error {
+func (s *Store) checkNew(ctx context.Context, client *connection) error {
 	// Once Redis has the script, a check uses only EVALSHA.
-	first, cancel := context.WithTimeout(ctx, connectTimeout)
+	first, cancel := context.WithTimeout(ctx, redisconn.ConnectTimeout)
 	defer cancel()
 	err := client.Eval(first, "return 1", nil).Err()
 	// A node of a cluster may hold one key, but hardly all of these.
@@ -203,8 +204,7 @@ func (s *Store) watch(ctx context.Context) {
 
 // connect makes a new client each time, so that no dead connection outlives an outage.
 func (s *Store) connect(ctx context.Context) error {
-	options := s.options
-	client := redis.NewClient(&options)
+	client := &connection{s.settings.NewClient()}
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 	if err := s.checkNew(ctx, client); err != nil {
 		_ = client.Close()
@@ -215,7 +215,7 @@ func (s *Store) connect(ctx context.Context) error {
 }
 
 // disconnect begins an outage, once however many calls fail together.
-func (s *Store) disconnect(client *redis.Client, cause error) {
+func (s *Store) disconnect(client *connection, cause error) {
 	if s.client.CompareAndSwap(client, nil) {
 		s.logOutage(cause)
 		_ = client.Close() // releases the calls that still wait on it
@@ -223,11 +223,7 @@ func (s *Store) disconnect(client *redis.Client, cause error) {
 }
 
 func (s *Store) logOutage(cause error) {
-	text := cause.Error()
-	if s.options.Password != "" { // Redis quotes the arguments of a command that it does not know
-		text = strings.ReplaceAll(text, s.options.Password, "…")
-	}
-	s.log.Error("Redis is unreachable; this replica keeps rate limits on its own", zap.String("address", s.options.Addr), zap.String("error", text))
+	s.log.Error("Redis is unreachable; this replica keeps rate limits on its own", zap.String("address", s.settings.Address()), zap.String("error", s.settings.Redact(cause)))
 }
 
 // CheckHealth fails during an outage, which turns the app DEGRADED.
