@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/correlation"
 	"github.com/zero/zero/logger"
 )
 
@@ -98,7 +99,7 @@ func (s *subscriber) attempt(d *Delivery) error {
 		spanOptions = append(s.bus.spanOptions(trace.SpanKindConsumer, "process", &d.Message),
 			trace.WithAttributes(attribute.String("messaging.consumer.group.name", s.Group)))
 	}
-	ctx, correlationID := s.bus.jobContext(&d.Message)
+	ctx := jobContext(&d.Message)
 	d.attempts++
 	s.counters.total.Inc()
 	start := time.Now()
@@ -110,7 +111,7 @@ func (s *subscriber) attempt(d *Delivery) error {
 		s.counters.success.Inc()
 	}
 	if line := s.log.Check(level, outcome); line != nil {
-		line.Write(logger.Batched(correlationID), idField(d), zap.Int("attempt", d.attempts), zap.Duration("duration", line.Time.Sub(start)), zap.Error(err))
+		line.Write(logger.Batched(correlation.From(ctx).ID), idField(d), zap.Int("attempt", d.attempts), zap.Duration("duration", line.Time.Sub(start)), zap.Error(err))
 	}
 	return err
 }

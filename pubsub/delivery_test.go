@@ -109,7 +109,7 @@ func TestALongOutageSlowsTheSubscriptionAndCostsNoRetry(t *testing.T) {
 }
 
 func TestAnOutageIsExcusedForAnHourAtMost(t *testing.T) {
-	inBubble(t, func(t *testing.T, _ *memory, app *pubsubtest.App) {
+	inBubble(t, func(_ *testing.T, _ *memory, app *pubsubtest.App) {
 		app.Subscribe(topic, failing("a", errOutage))
 		app.Publish(topic, "a", "a", "a")
 		time.Sleep(59 * time.Minute)

@@ -48,6 +48,7 @@ type queue struct {
 	ready             []*Delivery
 	behind            map[string][]*Delivery // has an entry while a message of the key is under way
 	finished          []*Delivery
+	unacknowledged    int         // the finished, with those being acknowledged
 	waiting           []*Delivery // for a dependency
 	probeTimer        *time.Timer // runs while any are waiting
 	probes            int
@@ -72,10 +73,11 @@ func (q *queue) waitForRoom() int {
 	return q.limit - len(q.held)
 }
 
-// wantsMore waits for room for a large batch, unless the handlers would be idle.
+// wantsMore waits for room for a large batch, unless the handlers would be idle
+// and no acknowledgement is about to make room.
 func (q *queue) wantsMore() bool {
 	room := q.limit - len(q.held)
-	return room > q.options.prefetch/2 || room > 0 && len(q.ready) == 0 && len(q.finished) == 0
+	return room > q.options.prefetch/2 || room > 0 && len(q.ready) == 0 && q.unacknowledged == 0
 }
 
 func (q *queue) signalRoom() {
@@ -153,6 +155,7 @@ func (q *queue) finish(d *Delivery, succeeded bool) {
 	}
 	q.freeKey(d)
 	q.finished = append(q.finished, d)
+	q.unacknowledged++
 	q.mu.Unlock()
 	select {
 	case q.hasFinished <- struct{}{}:
@@ -172,6 +175,7 @@ func (q *queue) takeFinished(into []*Delivery) []*Delivery {
 func (q *queue) forget(acknowledged []*Delivery) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.unacknowledged -= len(acknowledged)
 	for _, d := range acknowledged {
 		delete(q.held, d)
 	}

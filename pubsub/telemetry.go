@@ -3,7 +3,6 @@ package pubsub
 import (
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -88,14 +87,16 @@ func addTraceHeaders(ctx context.Context, msg *Message) {
 	}
 }
 
-// jobContext carries msg's correlation ID and trace.
-func (b *Bus) jobContext(msg *Message) (ctx context.Context, correlationID string) {
-	values := []string{msg.Header(headerCorrelation), msg.Header(headerTraceparent), msg.Header(headerTracestate)}
-	scope := new(correlation.Scope)
-	scope.Adopt(http.Header{correlation.Header: values[0:1], "Traceparent": values[1:2], "Tracestate": values[2:3]})
-	ctx = context.WithValue(context.Background(), correlation.Key{}, scope)
-	if b.tracer != nil {
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{headerTraceparent: values[1], headerTracestate: values[2]})
-	}
-	return ctx, scope.ID
+// jobContext carries msg's correlation ID and trace. The remote span is what calls
+// and publishes pass on if the app makes no spans of its own.
+func jobContext(msg *Message) context.Context {
+	ctx := propagation.TraceContext{}.Extract(context.Background(), carrier{msg})
+	return correlation.With(ctx, msg.Header(headerCorrelation))
 }
+
+// A carrier lets a propagator read a message's headers.
+type carrier struct{ msg *Message }
+
+func (c carrier) Get(name string) string { return c.msg.Header(name) }
+func (carrier) Set(string, string)       {}
+func (carrier) Keys() []string           { return nil }
