@@ -43,11 +43,31 @@ func (c *core) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcor
 // Write leaves a failed write for the sink to report. Zap would print it to
 // standard error, which may block.
 func (c *core) Write(entry zapcore.Entry, fields []zapcore.Field) error {
+	if len(fields) > 0 && fields[0].Interface == (batchedMark{}) {
+		c.writeBatched(entry, fields)
+		return nil
+	}
 	c.sink.write(c.encode(entry, fields))
 	if entry.Level == zapcore.FatalLevel {
 		c.sink.flushBeforeExit()
 	}
 	return nil
+}
+
+type batchedMark struct{}
+
+// Batched returns a field that, as a line's first, gives it a correlation ID and
+// batches it like an access line. It is for a line that every unit of work writes.
+func Batched(correlationID string) zap.Field {
+	return zap.Field{Key: correlationKey, Type: zapcore.StringType, String: correlationID, Interface: batchedMark{}}
+}
+
+func (c *core) writeBatched(entry zapcore.Entry, fields []zapcore.Field) {
+	line := *c
+	if c.text != nil {
+		line.correlationID, fields = fields[0].String, fields[1:]
+	}
+	c.sink.batch(line.encode(entry, fields))
 }
 
 func (c *core) Sync() error { return c.sink.sync() }
@@ -65,7 +85,7 @@ func (c *core) encode(entry zapcore.Entry, fields []zapcore.Field) []byte {
 		return []byte(text)
 	}
 	entry.Message = redact.Text(entry.Message)
-	return c.text.appendMessage(nil, entry, c.correlationID, text)
+	return c.text.appendMessage(make([]byte, 0, 256), entry, c.correlationID, text)
 }
 
 // lossLine marks a gap in the log, whatever the level.
