@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -33,7 +34,12 @@ func (c *call) encode(in any) error {
 	case CallOption, []CallOption, Option, envelope:
 		return errors.New("an option or service.Data stands where the body belongs; the order is in, out, options")
 	case []byte, io.Reader:
-		return fmt.Errorf("a %T is not sent as JSON; use Do for a raw body, or json.RawMessage for ready JSON", in)
+		return fmt.Errorf("a %T is not sent as JSON; use Do or service.Raw for a raw body, or json.RawMessage for ready JSON", in)
+	case Body:
+		if in.encode == nil {
+			return errors.New("the service.Body cannot be sent; service.Raw sends a []byte, not a pointer")
+		}
+		return in.encode(c)
 	case stdjson.RawMessage:
 		c.Body = in
 	case url.Values:
@@ -48,26 +54,30 @@ func (c *call) encode(in any) error {
 		// A copy, because http.Transport may read on after an early response.
 		scratch.Bytes, c.Body = encoded, bytes.Clone(encoded)
 	}
+	if contentType == contentTypeForm {
+		return c.labelBody(contentTypeForm, contentTypeForm)
+	}
+	// The word is also in application/merge-patch+json and application/x-amz-json-1.1.
+	if err := c.labelBody(contentTypeJSON, "json"); err != nil && stdjson.Valid(c.Body) {
+		return err // a RawMessage that is no JSON is the caller's own encoding
+	}
+	return nil
+}
+
+// labelBody gives the body its Content-Type. One that the caller gave must be
+// true of it, which means that its media type has one of words.
+func (c *call) labelBody(contentType string, words ...string) error {
 	if c.setDefault("Content-Type", contentType) {
 		return nil
 	}
 	given, _ := c.Get("Content-Type")
-	// A RawMessage that is no JSON is the caller's own encoding.
-	if describes(given, contentType) || contentType == contentTypeJSON && !stdjson.Valid(c.Body) {
+	mediaType, parameters, _ := mime.ParseMediaType(given) // empty if it does not parse
+	charset := strings.ToLower(parameters["charset"])
+	sameCharset := charset == "" || charset == "utf-8" || charset == "utf8" || contentType == contentTypeForm // a form is ASCII
+	if sameCharset && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(mediaType, word) }) {
 		return nil
 	}
-	return fmt.Errorf("the Content-Type header contradicts the body, which is encoded as %s in UTF-8; use Do to send another encoding", contentType)
-}
-
-// describes reports whether given is a true label for a body encoded as contentType.
-func describes(given, contentType string) bool {
-	mediaType, parameters, _ := mime.ParseMediaType(given) // empty if it does not parse
-	if contentType == contentTypeForm {
-		return mediaType == contentTypeForm
-	}
-	charset := strings.ToLower(parameters["charset"])
-	isJSON := strings.Contains(mediaType, "json") // also application/merge-patch+json, application/x-amz-json-1.1
-	return isJSON && (charset == "" || charset == "utf-8" || charset == "utf8")
+	return fmt.Errorf("the Content-Type header contradicts the body, which is encoded as %s in UTF-8; use Do or service.Raw to send another encoding", contentType)
 }
 
 // A bodyStream is a request body that is not held in memory.

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zero/zero/internal/correlation"
@@ -20,6 +21,7 @@ type CallOption struct {
 	kind        callOptionKind
 	name, value string
 	timeout     time.Duration
+	capture     *Response
 }
 
 type callOptionKind int
@@ -30,10 +32,13 @@ const (
 	headerOption
 	timeoutOption
 	noRetryOption
+	captureOption
 )
 
 // Param puts value, escaped, in the place of {name} in the path. In the place
 // of {name...} its slashes are kept. An empty value, "." and ".." are refused.
+// If name ends in token, secret, password, signature or apiKey, logs, spans and
+// errors show the path with its braces in the place of the values.
 func Param(name, value string) CallOption {
 	return CallOption{kind: paramOption, name: name, value: value}
 }
@@ -55,6 +60,16 @@ func Timeout(d time.Duration) CallOption { return CallOption{kind: timeoutOption
 // NoRetry turns retries and hedging off for this call.
 func NoRetry() CallOption { return CallOption{kind: noRetryOption} }
 
+// A Response is what [Capture] keeps of a response.
+type Response struct {
+	StatusCode int
+	Header     http.Header
+}
+
+// Capture stores the status and header of the call's last response in into,
+// whatever the status. If no response came, into is zero.
+func Capture(into *Response) CallOption { return CallOption{kind: captureOption, capture: into} }
+
 // WithCorrelationID returns a context whose calls send id as X-Correlation-ID.
 // An id that is not 1 to 128 printable ASCII characters without spaces is
 // replaced by a new one. A handler's context has an ID already.
@@ -69,6 +84,12 @@ type call struct {
 	scope  *correlation.Scope
 	stream *bodyStream // the body, if it is a stream
 
+	capture  *Response
+	template string // shown in the place of a path that holds a secret
+	// signedForCaller, which the cache gives, is set if the signer read the caller's context.
+	signedForCaller *atomic.Bool
+
+	originOnly    bool // a redirect may not leave the registered origin
 	crossOrigin   bool // a redirect has left the registered origin
 	writeAccepted bool // it fetches the result of a write that the service has carried out
 	hasParam      bool
@@ -102,6 +123,11 @@ func (s *Client) newBareCall(ctx context.Context, method string) (*call, error) 
 }
 
 func (s *Client) newCall(ctx context.Context, method, path string, options []CallOption) (*call, error) {
+	for _, option := range options {
+		if option.capture != nil {
+			*option.capture = Response{}
+		}
+	}
 	c, err := s.newBareCall(ctx, strings.ToUpper(method))
 	if err != nil {
 		return nil, err
@@ -109,13 +135,20 @@ func (s *Client) newCall(ctx context.Context, method, path string, options []Cal
 	for _, option := range options {
 		switch option.kind {
 		case headerOption:
-			name := http.CanonicalHeaderKey(option.name)
-			if s.pipeline.credentials.replaces(name, option.value) {
-				return nil, replacedCredentialError(name)
+			field := wire.NewField(option.name, option.value)
+			if s.pipeline.credentials.replaces(field) {
+				return nil, s.pipeline.credentials.replacedError()
 			}
-			c.add(name, option.value)
+			c.Header = append(c.Header, field)
 		case paramOption:
 			c.hasParam = true
+			if isSecretParam(option.name) {
+				c.template = s.base.shownTemplate(path)
+			}
+		case captureOption:
+			if c.capture = option.capture; c.capture == nil {
+				return nil, errors.New("service.Capture needs a pointer that is not nil")
+			}
 		case timeoutOption:
 			if c.Timeout = option.timeout; c.Timeout <= 0 {
 				return nil, errors.New("service.Timeout must be positive")
@@ -124,6 +157,7 @@ func (s *Client) newCall(ctx context.Context, method, path string, options []Cal
 			c.NoRetry = true
 		}
 	}
+	c.addFixedHeaders()
 	c.Target, err = s.base.target(path, options)
 	return c, err
 }
@@ -142,13 +176,25 @@ func (c *call) add(name, value string) {
 func (c *call) addAll(header http.Header) {
 	for name, values := range header {
 		for _, value := range values {
-			c.add(http.CanonicalHeaderKey(name), value)
+			c.Header = append(c.Header, wire.NewField(name, value))
 		}
 	}
 }
 
+// addRequestHeaders adds the headers that net/http would send for request.
+func (c *call) addRequestHeaders(request *http.Request) {
+	c.addAll(request.Header)
+	if agents, given := request.Header["User-Agent"]; given && len(agents) == 0 {
+		c.add("User-Agent", "")
+	}
+	c.remove("Host")
+	if request.Host != "" && request.Host != request.URL.Host {
+		c.add("Host", request.Host)
+	}
+}
+
 func (c *call) remove(name string) {
-	c.Header = slices.DeleteFunc(c.Header, func(field wire.Field) bool { return field.Name == name })
+	c.Header = slices.DeleteFunc(c.Header, func(field wire.Field) bool { return field.Is(name) })
 }
 
 func (c *call) set(name, value string) {
@@ -173,7 +219,7 @@ func (c *call) addStandardHeaders() {
 	}
 	if !c.crossOrigin {
 		c.setDefault(correlation.Header, c.scope.ID)
-		c.addTraceHeaders()
+		c.addBaggage()
 	}
 }
 
@@ -190,6 +236,9 @@ func (c *call) url() *url.URL {
 // and none of the path that the base URL or another host supplied.
 func (c *call) redactedURL() (origin, path string) {
 	base := &c.client.base
+	if c.template != "" && !c.crossOrigin {
+		return base.redacted, c.template
+	}
 	path, _, _ = strings.Cut(c.Target, "?")
 	if rest, within := strings.CutPrefix(path, base.path); within && !c.crossOrigin && (rest == "" || rest[0] == '/') {
 		return base.redacted, rest

@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/zero/zero/internal/wire"
 )
 
 // A Client calls one service. It is safe for concurrent use.
@@ -24,7 +26,20 @@ type Client struct {
 
 	timeout        time.Duration
 	forwardBaggage bool
+	headers        []wire.Field
 	pipeline       pipeline
+	tenancy        *tenancy
+}
+
+func newClient(s *settings, shared *tenancy, t *telemetry) (*Client, error) {
+	pipeline, err := newPipeline(s, shared.host, t)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		name: s.name, base: s.base, timeout: s.timeout, forwardBaggage: s.forwardBaggage,
+		headers: s.headers, pipeline: pipeline, tenancy: shared,
+	}, nil
 }
 
 // New returns a client that reads its settings from the process environment, and
@@ -34,58 +49,72 @@ func New(name, baseURL string, options ...Option) (*Client, error) {
 }
 
 // Get fetches path and decodes the JSON response into out, which is a pointer,
-// the result of [Data], or nil to ignore the body. A response that is not 2xx is
-// a [*StatusError]. A 204 leaves out untouched.
+// the result of [Data], or nil to ignore the body. A [Body] reads another encoding.
+// A response that is not 2xx is a [*StatusError]. A 204 leaves out untouched.
 //
 // The path is joined to the base URL and cannot leave it. Put values into it
-// with [Param] and [Query].
+// with [Param] and [Query]. It may also be a whole URL within the base URL.
 func (s *Client) Get(ctx context.Context, path string, out any, options ...CallOption) error {
-	return s.doJSON(ctx, http.MethodGet, path, nil, out, options)
+	return s.doVerb(ctx, http.MethodGet, path, nil, out, options)
 }
 
 // Delete is like [Client.Get] with the method DELETE.
 func (s *Client) Delete(ctx context.Context, path string, out any, options ...CallOption) error {
-	return s.doJSON(ctx, http.MethodDelete, path, nil, out, options)
+	return s.doVerb(ctx, http.MethodDelete, path, nil, out, options)
 }
 
 // Post sends in and decodes the response as [Client.Get] does. A json.RawMessage
-// is sent as it is, url.Values as a form, nil as no body, and anything else as
-// JSON. For raw bytes use [Client.Do].
+// is sent as it is, url.Values as a form, nil as no body, a [Body] in its own
+// encoding, and anything else as JSON.
 //
 // A POST that may have reached the service is retried only if it carries an
 // Idempotency-Key header or the service has [WithRetryNonIdempotent].
 func (s *Client) Post(ctx context.Context, path string, in, out any, options ...CallOption) error {
-	return s.doJSON(ctx, http.MethodPost, path, in, out, options)
+	return s.doVerb(ctx, http.MethodPost, path, in, out, options)
 }
 
 // Put is like [Client.Post] with the method PUT, which is safe to retry.
 func (s *Client) Put(ctx context.Context, path string, in, out any, options ...CallOption) error {
-	return s.doJSON(ctx, http.MethodPut, path, in, out, options)
+	return s.doVerb(ctx, http.MethodPut, path, in, out, options)
 }
 
 // Patch is like [Client.Post] with the method PATCH.
 func (s *Client) Patch(ctx context.Context, path string, in, out any, options ...CallOption) error {
-	return s.doJSON(ctx, http.MethodPatch, path, in, out, options)
+	return s.doVerb(ctx, http.MethodPatch, path, in, out, options)
 }
 
-func (s *Client) doJSON(ctx context.Context, method, path string, in, out any, options []CallOption) error {
+func (s *Client) doVerb(ctx context.Context, method, path string, in, out any, options []CallOption) error {
 	c, err := s.newCall(ctx, method, path, options)
-	if err == nil {
-		err = checkOut(out)
+	if err != nil {
+		return s.usageError(method, err)
 	}
+	return c.send(in, out)
+}
+
+// send makes the call as the five verbs do.
+func (c *call) send(in, out any) error {
+	defer c.closeUnreadBody()
+	err := checkOut(out)
 	if err == nil {
 		err = c.encode(in)
 	}
 	if err != nil {
-		return s.usageError(method, err)
+		return c.client.usageError(c.Method, err)
 	}
-	c.setDefault("Accept", contentTypeJSON)
-	r, err := s.follow(c)
+	c.setDefault("Accept", accepted(out))
+	r, err := c.client.follow(c)
 	if err != nil {
 		return err
 	}
 	defer r.discard()
+	c.captureResponse(r)
 	return c.decode(r, out)
+}
+
+func (c *call) captureResponse(r response) {
+	if c.capture != nil {
+		*c.capture = Response{StatusCode: r.StatusCode, Header: r.callersHeader()}
+	}
 }
 
 // Do sends body, which may be nil, and returns the response as a stream. As in
@@ -115,6 +144,7 @@ func (s *Client) Do(ctx context.Context, method, path string, body io.Reader, op
 	if err != nil {
 		return nil, err
 	}
+	c.captureResponse(r)
 	r.Request = &http.Request{Method: c.Method, URL: c.url(), Header: http.Header{}} // ours holds credentials
 	return r.Response, nil
 }

@@ -28,6 +28,11 @@ func checkOut(out any) error {
 		return nil
 	case CallOption, []CallOption, Option:
 		return errors.New("an option stands where out belongs; pass nil for out to ignore the response")
+	case Body:
+		if given.decode == nil {
+			return errors.New("a service.Body in the place of out needs a pointer that is not nil")
+		}
+		return nil
 	case envelope:
 		out = given.out
 	}
@@ -40,6 +45,14 @@ func checkOut(out any) error {
 	return nil
 }
 
+// accepted returns the Accept header for out.
+func accepted(out any) string {
+	if body, ok := out.(Body); ok {
+		return body.accept
+	}
+	return contentTypeJSON
+}
+
 // decode turns the response to one of the five verbs into out or an error.
 func (c *call) decode(r response, out any) error {
 	if r.StatusCode/100 != 2 {
@@ -48,23 +61,36 @@ func (c *call) decode(r response, out any) error {
 	if out == nil || r.StatusCode == http.StatusNoContent {
 		return nil
 	}
-	var err error
-	body := jsonbody.Trim(r.content.Bytes)
-	if wrapped, ok := out.(envelope); ok {
-		err = decodeData(body, wrapped.out)
-	} else if jsonbody.MissesMember(body, "data", out) {
-		err = errors.New(`it has a "data" member, and out has a field for none of its members; wrap out in service.Data`)
-	} else {
-		err = jsonbody.Decode(body, out)
-	}
-	if err != nil {
-		contentType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-		if charset := params["charset"]; charset != "" && !utf8.Valid(body) { // JSON is UTF-8 whatever its label: RFC 8259, section 11
-			contentType += "; charset=" + charset
-		}
-		return c.fail(fmt.Errorf("decoding the %d response of content type %.100q: %w", r.StatusCode, contentType, err))
+	if err := decodeBody(r.StatusCode, r.Header, r.content.Bytes, out); err != nil {
+		return c.fail(err)
 	}
 	return nil
+}
+
+func decodeBody(status int, header http.Header, body []byte, out any) (err error) {
+	switch wrapped := out.(type) {
+	case Body:
+		err = wrapped.decode(body, header.Get("Content-Type"))
+	case envelope:
+		err = decodeData(jsonbody.Trim(body), wrapped.out)
+	default:
+		err = decodeJSON(jsonbody.Trim(body), out)
+	}
+	if err == nil {
+		return nil
+	}
+	contentType, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	if charset := params["charset"]; charset != "" && !utf8.Valid(body) { // JSON is UTF-8 whatever its label: RFC 8259, section 11
+		contentType += "; charset=" + charset
+	}
+	return fmt.Errorf("decoding the %d response of content type %.100q: %w", status, contentType, err)
+}
+
+func decodeJSON(body []byte, out any) error {
+	if jsonbody.MissesMember(body, "data", out) {
+		return errors.New(`it has a "data" member, and out has a field for none of its members; wrap out in service.Data`)
+	}
+	return jsonbody.Decode(body, out)
 }
 
 func decodeData(body []byte, out any) error {

@@ -33,6 +33,9 @@ var (
 	// ErrBadPath means that a path, or a [Param] in it, would have left
 	// the base path, or that a Param was empty. Such values mostly come from a client.
 	ErrBadPath = errors.New("a value is not allowed in the path")
+	// ErrNoAuthorization means that AUTH_MODE is forward, and the context is not
+	// that of a request with an Authorization header. Nothing was sent.
+	ErrNoAuthorization = errors.New("there is no inbound Authorization header to forward")
 	// ErrUnknownService means that no service of that name is registered.
 	ErrUnknownService = errors.New("no such service is registered")
 )
@@ -78,6 +81,16 @@ func (c *call) fail(cause error) *Error {
 	return &Error{Service: c.client.name, Method: c.Method, URL: origin + path, Err: cause, writeAccepted: c.writeAccepted}
 }
 
+// failWaiting is for a context that ended while the call waited for a fetch that
+// it shares. A deadline then means that no response came in time.
+func (c *call) failWaiting(cause error) *Error {
+	failure := c.fail(cause)
+	if failure.Timeout() {
+		failure.outcome = outcomeUncounted
+	}
+	return failure
+}
+
 // A StatusError is a response to one of the five verbs that is not 2xx. Its text
 // leaves out the header and the body, which may hold secrets.
 type StatusError struct {
@@ -91,6 +104,7 @@ type StatusError struct {
 	RetryAfter time.Duration
 
 	namesNoEntity bool // the call was a POST with no Param
+	truncated     bool
 	writeAccepted bool
 }
 
@@ -105,7 +119,27 @@ func (e *StatusError) Is(target error) bool {
 
 // Unavailable reports whether the status is 502, 503 or 504. See [IsUnavailable].
 func (e *StatusError) Unavailable() bool {
-	return !e.writeAccepted && e.StatusCode >= http.StatusBadGateway && e.StatusCode <= http.StatusGatewayTimeout
+	return !e.writeAccepted && isUnavailableStatus(e.StatusCode)
+}
+
+func isUnavailableStatus(status int) bool {
+	return status == http.StatusBadGateway || status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout
+}
+
+// Decode decodes the response's body into out, as [Client.Get] does with a 2xx.
+func (e *StatusError) Decode(out any) error {
+	err := checkOut(out)
+	switch {
+	case err != nil || out == nil:
+	case e.truncated:
+		err = fmt.Errorf("the body of the %d response was cut off, or is longer than %d KiB", e.StatusCode, maxErrorBody>>10)
+	default:
+		err = decodeBody(e.StatusCode, e.Header, e.Body, out)
+	}
+	if err != nil {
+		return &Error{Service: e.Service, Method: e.Method, URL: e.URL, Err: err}
+	}
+	return nil
 }
 
 // IsUnavailable reports whether a call failed because its service could not
@@ -127,8 +161,8 @@ func (c *call) statusError(r response) *StatusError {
 	wait, _ := header.RetryAfter(r.Header)
 	return &StatusError{
 		Service: c.client.name, Method: c.Method, URL: origin + path,
-		StatusCode: r.StatusCode, Header: r.Header, Body: bytes.Clone(r.content.Bytes), RetryAfter: wait,
-		namesNoEntity: c.Method == http.MethodPost && !c.hasParam, writeAccepted: c.writeAccepted,
+		StatusCode: r.StatusCode, Header: r.callersHeader(), Body: bytes.Clone(r.content.Bytes), RetryAfter: wait,
+		namesNoEntity: c.Method == http.MethodPost && !c.hasParam, writeAccepted: c.writeAccepted, truncated: r.truncated,
 	}
 }
 

@@ -87,17 +87,14 @@ func (s *Client) callFor(request *http.Request) (*http.Request, *call, error) {
 	if c.Method == "" {
 		c.Method = http.MethodGet
 	}
-	c.addAll(request.Header)
+	c.addRequestHeaders(request)
 	credentials := &s.pipeline.credentials
 	for _, field := range c.Header {
-		if credentials.replaces(field.Name, field.Value) && c.scope.IsInboundCredential(field.Value) {
-			return request, nil, replacedCredentialError(field.Name)
+		if credentials.replaces(field) && !credentials.forwarded && c.scope.IsInboundCredential(field.Value) {
+			return request, nil, credentials.replacedError()
 		}
 	}
-	c.remove("Host") // as net/http does
-	if request.Host != "" && request.Host != request.URL.Host {
-		c.add("Host", request.Host)
-	}
+	c.addFixedHeaders()
 	if request.Close {
 		c.set("Connection", "close")
 	}

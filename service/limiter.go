@@ -15,7 +15,7 @@ func newRateLimit(s *settings, store RateLimitStore, t *telemetry) policy {
 	if rate.shared {
 		shared = store
 	}
-	limiter := window.New("service:"+s.name, rate.limit, rate.window, shared)
+	limiter := window.New(s.quotaName, rate.limit, rate.window, shared)
 	refuse := t.refusal("rate_limited")
 	waits := t.counter("app_http_service_limiter_waits_total", "Waits for the rate limit's next window.")
 	return func(c *call, next step) (response, error) {

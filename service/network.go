@@ -31,10 +31,11 @@ func newNetwork(s *settings, host *Host, t *telemetry) (*network, error) {
 		return nil, err
 	}
 	origin := wire.Options{
-		Proxy: proxy, Timeout: s.timeout, MaxAge: s.maxConnAge,
+		Proxy: proxy, Timeout: s.timeout, MaxAge: s.maxConnAge, MaxIdleTime: s.maxIdleTime,
 		OnDial: t.counter("app_http_service_dials_total", "Connections that the client began.").Inc,
 	}
 	crossOrigin, tokens := origin, origin
+	origin.H2C = s.h2c
 	origin.Origin, origin.TLS, crossOrigin.TLS, tokens.TLS = s.base.origin, tlsSource.origin, tlsSource.crossOrigin, tlsSource.tokens
 	return &network{
 		options: origin, origin: wire.New(origin), crossOrigin: wire.New(crossOrigin), tokens: wire.New(tokens),
@@ -94,7 +95,8 @@ func (n *network) readWhole(c *call, resp *http.Response) (response, error) {
 	r := response{Response: resp, content: buffer.Get()}
 	if resp.StatusCode/100 != 2 {
 		// The status matters most, so a partial body will do.
-		_ = r.content.Fill(io.LimitReader(resp.Body, maxErrorBody), -1, maxErrorBody)
+		r.truncated = r.content.Fill(resp.Body, -1, maxErrorBody) != nil
+		r.content.Bytes = r.content.Bytes[:min(len(r.content.Bytes), maxErrorBody)]
 		return r, nil
 	}
 	err := buffer.ErrTooLarge

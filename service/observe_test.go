@@ -49,15 +49,15 @@ func echoRaw(w http.ResponseWriter, r *http.Request) {
 func TestNoSecretReachesALogErrorSpanOrLabel(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		issuer := newServer(t, issueTokens("3600"))
-		for _, auth := range []service.Option{{}, service.WithBasicAuth("svc", marker), service.WithAPIKey(marker), service.WithOAuth(issuer.URL+"/"+marker+"?k="+marker, "svc", marker)} {
+		for _, auth := range []service.Option{{}, service.WithBasicAuth("svc", marker), service.WithAPIKey(marker), service.WithBearerToken(marker), service.WithBearerTokenFile(tokenFile(t, marker)), service.WithForwardedAuth(), service.WithHeaders(map[string]string{"X-Key": marker}), service.WithSigner(signWith(marker)), service.WithOAuth(issuer.URL+"/"+marker+"?k="+marker, "svc", marker)} {
 			for _, handler := range []http.HandlerFunc{hangUp, echoRaw, answer(500, marker, "X-Why", marker), redirect(307, "/"+marker+"?k="+marker)} {
 				s := newServer(t, handler)
 				tracer, recorder := newTracer()
-				base := service.Host{Tracer: tracer, Config: keys{"HEALTH_PATH": "/ping?k=" + marker, "MAX_RETRIES": "1", "RETRY_BASE_MS": "0", "CB_FAILURE_THRESHOLD": "2", "API_KYE": marker}.config()}
+				base := service.Host{Tracer: tracer, Config: keys{"HEALTH_PATH": "/ping?k=" + marker, "MAX_RETRIES": "1", "RETRY_BASE_MS": "0", "CB_FAILURE_THRESHOLD": "2", "API_KYE": marker, "OAUTH_PARAMS": "k=" + marker, "AUTH_MODE": "basic"}.config()}
 				c := newHost(t, base).client(t, "api", "http://svc:"+marker+"@"+s.address()+"/hooks/"+marker, auth)
 				c.WarnOfStrayKeys()
 				for range 2 { // the breaker refuses the second
-					if err := send(t.Context(), c, request{method: http.MethodPut, path: "/x?k=" + marker, body: `"` + marker + `"`, header: http.Header{"X-Own": {marker}}}).err; err != nil {
+					if err := send(asUser(t, marker), c, request{method: http.MethodPut, path: "/x?k=" + marker, body: `"` + marker + `"`, header: http.Header{"X-Own": {marker}}}).err; err != nil {
 						wantNoMarker(t, redact.Error(err)) // as a log has it: net/http adds the URL to HTTPClient's errors
 					}
 				}

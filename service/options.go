@@ -1,7 +1,10 @@
 package service
 
 import (
-	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,13 +13,14 @@ import (
 )
 
 // An Option gives a setting in code. It overrides the environment variable, even
-// with zero. Each one's comment names that variable, without SERVICE_<NAME>_. The
-// order of options does not matter, and two for one setting are an error.
+// with zero. Each one's comment names that variable, without SERVICE_<NAME>_. A later
+// option overrides an earlier one, so shared defaults can come first.
 // Durations are rounded up to whole milliseconds.
 type Option struct {
 	name string
 	// values is a func so that no way of printing an Option shows a secret.
 	values func() map[string]string
+	signer *func(*http.Request) error // nil unless this is WithSigner
 }
 
 // WithTimeout sets TIMEOUT_MS, the limit on each attempt. The default is 10 s.
@@ -131,6 +135,26 @@ func WithMaxResponseBytes(n int) Option {
 	return option("WithMaxResponseBytes", keyMaxResponseBytes, strconv.Itoa(n))
 }
 
+// WithCacheMaxBytes sets CACHE_MAX_BYTES, the memory for responses to the GETs of
+// the five verbs, which are cached as RFC 9111 says. The default, 0, is no cache.
+func WithCacheMaxBytes(n int) Option {
+	return option("WithCacheMaxBytes", keyCacheMaxBytes, strconv.Itoa(n))
+}
+
+// WithH2C sets H2C, which speaks HTTP/2 without TLS to a service that is known to take it.
+func WithH2C(on bool) Option { return option("WithH2C", keyH2C, strconv.FormatBool(on)) }
+
+// WithHeaders sets HEADERS, which every call carries unless it has a header of
+// the same name. They are treated as secrets.
+func WithHeaders(headers map[string]string) Option {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		// No name has a comma or an equals sign, so it is refused and not split.
+		items = append(items, strings.NewReplacer(",", "\x00", "=", "\x00").Replace(name)+"="+url.PathEscape(headers[name]))
+	}
+	return option("WithHeaders", keyHeaders, strings.Join(items, ","))
+}
+
 // WithForwardBaggage sets FORWARD_BAGGAGE, which passes the request's W3C baggage on.
 func WithForwardBaggage(on bool) Option {
 	return option("WithForwardBaggage", keyForwardBaggage, strconv.FormatBool(on))
@@ -156,9 +180,35 @@ func WithBasicAuth(user, password string) Option {
 	return option("WithBasicAuth", keyAuthMode, authBasic, keyBasicUser, user, keyBasicPass, password)
 }
 
-// WithAPIKey sets AUTH_MODE and API_KEY, which is sent as x-api-key.
+// WithAPIKey sets AUTH_MODE and API_KEY, which is sent as X-Api-Key by default.
 func WithAPIKey(key string) Option {
 	return option("WithAPIKey", keyAuthMode, authAPIKey, keyAPIKey, key)
+}
+
+// WithAPIKeyHeader sets API_KEY_HEADER, the header that carries the API key.
+func WithAPIKeyHeader(name string) Option { return option("WithAPIKeyHeader", keyAPIKeyHeader, name) }
+
+// WithBearerToken sets AUTH_MODE and BEARER_TOKEN.
+func WithBearerToken(token string) Option {
+	return option("WithBearerToken", keyAuthMode, authBearer, keyBearerToken, token, keyBearerTokenFile, "")
+}
+
+// WithBearerTokenFile sets AUTH_MODE and BEARER_TOKEN_FILE. A new token in the
+// file is in use within a second.
+func WithBearerTokenFile(path string) Option {
+	return option("WithBearerTokenFile", keyAuthMode, authBearer, keyBearerToken, "", keyBearerTokenFile, path)
+}
+
+// WithForwardedAuth sets AUTH_MODE to forward: each call carries the Authorization
+// of the request being served, or fails with [ErrNoAuthorization].
+func WithForwardedAuth() Option { return option("WithForwardedAuth", keyAuthMode, authForward) }
+
+// WithSigner has sign called last before each attempt is sent to the service, and
+// never for another origin. It may change the request's headers, path and query,
+// and read its body through GetBody. If it fails, so does the call, with nothing
+// sent. It must be safe for concurrent use. A nil sign removes an earlier one.
+func WithSigner(sign func(*http.Request) error) Option {
+	return Option{name: "WithSigner", signer: &sign}
 }
 
 // WithOAuth sets AUTH_MODE, OAUTH_TOKEN_URL, OAUTH_CLIENT_ID and
@@ -177,6 +227,12 @@ func WithOAuthAudience(audience string) Option {
 	return option("WithOAuthAudience", keyOAuthAudience, audience)
 }
 
+// WithOAuthParams sets OAUTH_PARAMS, more parameters for the token request, such
+// as RFC 8707's resource.
+func WithOAuthParams(params url.Values) Option {
+	return option("WithOAuthParams", keyOAuthParams, params.Encode())
+}
+
 // WithOAuthStyle sets OAUTH_AUTH_STYLE, where the client's ID and secret go:
 // "header" or "body". By default the header is tried first, and what works is kept.
 func WithOAuthStyle(style string) Option { return option("WithOAuthStyle", keyOAuthStyle, style) }
@@ -186,7 +242,7 @@ func WithoutAuth() Option { return option("WithoutAuth", keyAuthMode, authNone) 
 
 // option writes its values as environment variables would, so that one parser reads both.
 func option(name string, keysAndValues ...string) Option {
-	return Option{name, func() map[string]string {
+	return Option{name: name, values: func() map[string]string {
 		values := map[string]string{}
 		for i := 0; i < len(keysAndValues); i += 2 {
 			values[keysAndValues[i]] = keysAndValues[i+1]
@@ -210,25 +266,32 @@ func either(first bool, a, b string) string {
 	return b
 }
 
-// newReader reads each setting from its option, or else from the environment.
-func newReader(prefix string, options []Option, host *Host) (r *setting.Reader, isSet func(key string) bool, err error) {
+func lastSigner(options []Option) func(*http.Request) error {
+	for _, option := range slices.Backward(options) {
+		if option.signer != nil {
+			return *option.signer
+		}
+	}
+	return nil
+}
+
+// newReader reads each setting from its last option, or else from fallback. It
+// also returns the func that gives a setting's text.
+func newReader(prefix string, options []Option, fallback func(key string) string) (r *setting.Reader, get func(key string) string) {
 	values, setBy := map[string]string{}, map[string]string{}
 	for _, option := range options {
 		if option.values == nil {
 			continue
 		}
 		for key, value := range option.values() {
-			if other := setBy[key]; other != "" {
-				return nil, nil, fmt.Errorf("options %s and %s set the same setting", other, option.name)
-			}
 			values[key], setBy[key] = value, option.name
 		}
 	}
-	get := func(key string) string {
+	get = func(key string) string {
 		if value, ok := values[key]; ok {
 			return value
 		}
-		return host.get(prefix + key)
+		return fallback(key)
 	}
 	r = setting.NewReader(get)
 	r.Label = func(key string) string {
@@ -237,5 +300,5 @@ func newReader(prefix string, options []Option, host *Host) (r *setting.Reader, 
 		}
 		return prefix + key
 	}
-	return r, func(key string) bool { return strings.TrimSpace(get(key)) != "" }, nil
+	return r, get
 }

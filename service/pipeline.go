@@ -29,13 +29,19 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 	if err != nil {
 		return pipeline{}, err
 	}
-	credentials := newCredentials(s, network, t)
+	credentials, err := newCredentials(s, network, t)
+	if err != nil {
+		return pipeline{}, err
+	}
+	send := chain(network.send, newSigner(s.signer))
 	breaker := newBreaker("circuit breaker", s.breaker, t)
 	balancer := newBalancer(s, network, t)
 	retry := newRetry(s.retry, t)
 
 	return pipeline{
-		origin: chain(network.send,
+		origin: chain(send,
+			credentials.identify,
+			newCache(s.cacheMaxBytes, t),
 			newIdempotencyKeys(s.idempotencyKeys),
 			retry,
 			credentials.replay,
@@ -48,7 +54,7 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 			t.observe,
 		),
 		crossOrigin: chain(network.send, retry, t.observe),
-		probe:       newProbe(s, balancer, network.send, chain(network.send, credentials.replay, credentials.attach)),
+		probe:       newProbe(s, balancer, network.send, credentials.probeStep(send)),
 		breaker:     breaker,
 		credentials: credentials,
 		closers:     []func(){credentials.close, balancer.close, network.close},

@@ -69,7 +69,11 @@ func (s *Client) probeOne(ctx context.Context, e *endpoint) error {
 	}
 	c.Target, c.endpoint, c.Streamed = p.target, e, true
 	c.add(header.Probe, "1")
+	if p.strict { // they may hold a secret, so they go only where the credential does
+		c.addFixedHeaders()
+	}
 	c.addStandardHeaders()
+	c.continueTrace()
 	r, err := p.send(c)
 	if err != nil {
 		return err

@@ -18,9 +18,8 @@ func (s *Client) follow(c *call) (response, error) {
 		if err != nil || r.StatusCode/100 != 3 {
 			return r, err
 		}
-		location, from := normalizeLocation(r.Header.Get("Location")), c.url()
-		to, err := from.Parse(location)
-		if location == "" || err != nil {
+		to, ok := c.resolve(r.Header.Get("Location"))
+		if !ok {
 			return r, nil
 		}
 		method, ok := s.redirectMethod(c.Method, r.StatusCode, to)
@@ -29,8 +28,11 @@ func (s *Client) follow(c *call) (response, error) {
 			return r, nil
 		}
 		r.discard()
-		if err := checkRedirect(from, to, hops); err != nil {
+		if err := checkRedirect(c.url(), to, hops); err != nil {
 			return response{}, c.fail(err)
+		}
+		if c.originOnly && !s.base.sameOrigin(to) {
+			return response{}, c.fail(errors.New("refused a redirect of a page that leaves the service's origin"))
 		}
 		if !keepsBody {
 			c.dropBody()
@@ -38,6 +40,15 @@ func (s *Client) follow(c *call) (response, error) {
 		c.Method, c.writeAccepted, c.attempts = method, c.writeAccepted || method != c.Method, 0
 		c.setURL(to)
 	}
+}
+
+// resolve returns the URL that a reference in the call's response names.
+func (c *call) resolve(reference string) (to *url.URL, ok bool) {
+	if reference = normalizeLocation(reference); reference == "" {
+		return nil, false
+	}
+	to, err := c.url().Parse(reference)
+	return to, err == nil
 }
 
 // extraSlashes matches more than two slashes before a host.

@@ -89,8 +89,8 @@ func (r *Registry) add(name, baseURL string, options []Option) (*Client, error) 
 		return nil, err
 	}
 	t := newTelemetry(name, &r.host)
-	client := &Client{name: name, base: s.base, timeout: s.timeout, forwardBaggage: s.forwardBaggage}
-	if client.pipeline, err = newPipeline(s, &r.host, t); err != nil {
+	client, err := newClient(s, &tenancy{host: &r.host, telemetry: t, inherited: s.inherited}, t)
+	if err != nil {
 		return nil, err
 	}
 	t.gauge("app_circuit_state", "The service's breaker: 0 closed, 1 half-open, 2 open.", func() float64 {
@@ -113,6 +113,7 @@ func (h *Host) register(client *Client, t *telemetry) error {
 	if err := metrics.Register(t); err != nil {
 		return fmt.Errorf("registering its metrics: %w", err)
 	}
+	t.registerer = metrics
 	if h.Health == nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/httpcache"
 )
 
 // maxErrorBody is how much of a failure's body is kept in memory.
@@ -19,8 +20,18 @@ const maxErrorBody = 64 << 10
 // It is zero when the attempt ends in an error.
 type response struct {
 	*http.Response
-	content *buffer.Buffer // the whole body, unless the call is streamed
-	token   *token         // that the attempt carried
+	content   *buffer.Buffer   // the whole body, unless the call is streamed
+	token     *token           // that the attempt carried
+	cached    *httpcache.Entry // if set, Response is that entry's, which other calls share
+	truncated bool             // content is only the start of a failure's body
+}
+
+// callersHeader returns a header that the caller may keep and change.
+func (r response) callersHeader() http.Header {
+	if r.cached != nil {
+		return r.cached.CloneHeader()
+	}
+	return r.Header
 }
 
 func (r response) streaming() bool {

@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/zero/zero/internal/redact"
 	"github.com/zero/zero/internal/setting"
+	"github.com/zero/zero/internal/wire"
 )
 
 // The keys follow SERVICE_<NAME>_. The read methods below give each its default and range.
@@ -36,6 +38,8 @@ const (
 	keyEndpoints          = "ENDPOINTS"
 	keyMaxConnAge         = "MAX_CONN_AGE_MS"
 	keyMaxResponseBytes   = "MAX_RESPONSE_BYTES"
+	keyCacheMaxBytes      = "CACHE_MAX_BYTES"
+	keyH2C                = "H2C"
 	keyForwardBaggage     = "FORWARD_BAGGAGE"
 	keyHealthPath         = "HEALTH_PATH"
 	keyCritical           = "CRITICAL"
@@ -52,10 +56,12 @@ const (
 )
 
 type settings struct {
-	name    string
-	base    baseURL
-	label   func(key string) string // names a key, or the option that set it, in errors
-	entries []setting.Entry
+	name      string
+	base      baseURL
+	label     func(key string) string // names a key, or the option that set it, in errors
+	entries   []setting.Entry
+	inherited map[string]string // the text of the settings that tenants start from
+	quotaName string            // of the rate limit in a shared store
 
 	timeout          time.Duration
 	retry            retrySettings
@@ -65,7 +71,12 @@ type settings struct {
 	hedgeAfter       time.Duration
 	endpoints        []string
 	maxConnAge       time.Duration
+	maxIdleTime      time.Duration // 0 for the transport's own
 	maxResponseBytes int
+	cacheMaxBytes    int
+	h2c              bool
+	headers          []wire.Field
+	signer           func(*http.Request) error
 	forwardBaggage   bool
 	idempotencyKeys  bool
 	auth             authSettings
@@ -109,15 +120,21 @@ func keyPrefix(name string) string {
 }
 
 func readSettings(name, rawURL string, options []Option, host *Host) (*settings, error) {
+	prefix := keyPrefix(name)
+	return readSettingsFrom(func(key string) string { return host.get(prefix + key) }, name, rawURL, options, host)
+}
+
+// readSettingsFrom takes each setting that no option gives from fallback.
+func readSettingsFrom(fallback func(key string) string, name, rawURL string, options []Option, host *Host) (*settings, error) {
 	u, err := parseURL(rawURL)
 	if err != nil {
 		return nil, fmt.Errorf("the base URL %w", err)
 	}
-	r, isSet, err := newReader(keyPrefix(name), options, host)
-	if err != nil {
-		return nil, err
+	r, get := newReader(keyPrefix(name), options, fallback)
+	s := &settings{name: name, base: newBaseURL(u), label: r.Label, quotaName: "service:" + name, signer: lastSigner(options), inherited: map[string]string{}}
+	for _, key := range inheritedKeys {
+		s.inherited[key] = get(key)
 	}
-	s := &settings{name: name, base: newBaseURL(u), label: r.Label}
 	s.timeout = r.Millis(keyTimeout, 10*time.Second, time.Millisecond)
 	s.retry = retrySettings{
 		max:           r.Int(keyMaxRetries, 0, 0, 100),
@@ -128,7 +145,7 @@ func readSettings(name, rawURL string, options []Option, host *Host) (*settings,
 		nonIdempotent: r.Bool(keyRetryNonIdempotent, false),
 	}
 	s.idempotencyKeys = r.Bool(keyIdempotencyKeys, false)
-	s.breaker = readBreaker(r, isSet)
+	s.breaker = readBreaker(r, func(key string) bool { return strings.TrimSpace(get(key)) != "" })
 	s.rateLimit = rateLimitSettings{
 		limit:  r.Int(keyRateLimit, 0, 0, setting.Unbounded),
 		window: r.Millis(keyRateLimitWindow, time.Minute, time.Millisecond),
@@ -143,7 +160,13 @@ func readSettings(name, rawURL string, options []Option, host *Host) (*settings,
 	s.maxConnAge = r.Millis(keyMaxConnAge, 2*time.Minute, 0)
 	s.maxResponseBytes = r.Int(keyMaxResponseBytes, 32<<20, 1, setting.Unbounded)
 	s.forwardBaggage = r.Bool(keyForwardBaggage, false)
+	s.cacheMaxBytes = r.Int(keyCacheMaxBytes, 0, 0, setting.Unbounded)
+	s.h2c = r.Bool(keyH2C, false)
+	if s.h2c && u.Scheme != "http" {
+		r.Fail(keyH2C, "is set, but the base URL is https, where HTTP/2 needs no setting")
+	}
 	s.auth = readAuth(r, u.User)
+	s.headers = readHeaders(r, s.auth.header())
 	s.readEndpoints(r)
 	s.readTLS(r)
 	s.readHealth(r)

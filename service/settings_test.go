@@ -124,8 +124,6 @@ func TestABadSettingIsRefusedByNameAndNotQuoted(t *testing.T) {
 		{nil, []service.Option{service.WithOAuth(marker, "svc", marker)}, []string{"OAUTH_TOKEN_URL", "service.WithOAuth"}},
 		{nil, []service.Option{service.WithTimeout(-time.Nanosecond)}, []string{"service.WithTimeout"}},
 		{keys{"API_KEY": marker}, []service.Option{service.WithAPIKey("")}, []string{"service.WithAPIKey", "must be set"}},
-		{nil, []service.Option{service.WithMaxRetries(1), service.WithMaxRetries(1)}, []string{"WithMaxRetries", "same setting"}},
-		{nil, []service.Option{service.WithAPIKey(marker), service.WithBasicAuth("svc", marker)}, []string{"WithAPIKey", "WithBasicAuth"}},
 	} {
 		_, err := newHost(t, service.Host{Config: tc.settings.config()}).Add("api", unused, tc.options...)
 		wantText(t, err, append(tc.says, `service "api"`)...)

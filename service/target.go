@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -84,11 +85,13 @@ func (b *baseURL) sameOrigin(u *url.URL) bool {
 
 // target joins a caller's path, parameters and query to the base.
 func (b *baseURL) target(template string, options []CallOption) (string, error) {
-	path, query, _ := strings.Cut(template, "?")
-	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
-		return "", errors.New("the path is a whole URL; give only what follows the service's base URL")
+	template, whole, err := b.trimBase(template)
+	if err != nil {
+		return "", err
 	}
-	filler := paramFiller{options: options}
+	path, query, _ := strings.Cut(template, "?")
+	// Braces in a URL that a service gave are its own.
+	filler := paramFiller{options: options, literal: whole && !slices.ContainsFunc(options, CallOption.isParam)}
 	path, query = filler.fill(path, url.PathEscape), filler.fill(query, url.QueryEscape)
 	if err := filler.finish(); err != nil {
 		return "", err
@@ -97,19 +100,80 @@ func (b *baseURL) target(template string, options []CallOption) (string, error) 
 		return "", fmt.Errorf(`%w: it has a "." or ".." segment`, ErrBadPath)
 	}
 
+	baseQuery := b.query
 	switch {
+	case whole && b.path+path != "":
 	case path == "" && b.path != "" && !b.slash:
 	case !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//"):
 		path = "/" + strings.TrimLeft(path, "/")
 	}
-	if query = b.joinQuery(query, options); query == "" {
+	if whole {
+		baseQuery = b.queryMissingFrom(query)
+	}
+	if query = joinQuery(baseQuery, query, options); query == "" {
 		return b.path + path, nil
 	}
 	return b.path + path + "?" + query, nil
 }
 
-func (b *baseURL) joinQuery(own string, options []CallOption) string {
-	parts := append(make([]string, 0, 8), b.query, own)
+// trimBase returns what follows the base URL in a whole URL, and any other template as it is.
+func (b *baseURL) trimBase(template string) (rest string, whole bool, err error) {
+	if !strings.HasPrefix(template, "http://") && !strings.HasPrefix(template, "https://") {
+		return template, false, nil
+	}
+	template, _, _ = strings.Cut(template, "#")
+	start := strings.Index(template, "//") + len("//")
+	end := start + strings.IndexAny(template[start:]+"/", "/?")
+	origin, err := parseURL(template[:end])
+	rest, within := strings.CutPrefix(template[end:], b.path)
+	if err != nil || origin.User != nil || !b.sameOrigin(origin) || !within || rest != "" && rest[0] != '/' && rest[0] != '?' {
+		return "", true, errors.New("the path is a whole URL that is not within the service's base URL")
+	}
+	return rest, true, nil
+}
+
+// queryMissingFrom returns the parameters of the base URL that a service did not repeat in its own query.
+func (b *baseURL) queryMissingFrom(own string) string {
+	given, _ := url.ParseQuery(own) // what does not parse is not the base URL's
+	return strings.Join(slices.DeleteFunc(strings.Split(b.query, "&"), func(pair string) bool {
+		escaped, _, _ := strings.Cut(pair, "=")
+		name, _ := url.QueryUnescape(escaped)
+		return given.Has(name)
+	}), "&")
+}
+
+// withOwnQuery adds the base URL's query to a target that the service gave.
+func (b *baseURL) withOwnQuery(target string) string {
+	path, query, _ := strings.Cut(target, "?")
+	if missing := b.queryMissingFrom(query); missing != "" {
+		return path + "?" + joinQuery(missing, query, nil)
+	}
+	return target
+}
+
+// shownTemplate returns a template's path below the base, with its braces.
+func (b *baseURL) shownTemplate(template string) string {
+	template, _, _ = b.trimBase(template) // target reports the error
+	path, _, _ := strings.Cut(template, "?")
+	return "/" + strings.TrimLeft(path, "/")
+}
+
+// secretParams remembers the answer for each of a program's few Param names.
+var secretParams sync.Map
+
+func isSecretParam(name string) bool {
+	if secret, ok := secretParams.Load(name); ok {
+		return secret.(bool)
+	}
+	secret := redact.HasSecretParam("{" + name + "}")
+	secretParams.Store(strings.Clone(name), secret)
+	return secret
+}
+
+func (o CallOption) isParam() bool { return o.kind == paramOption }
+
+func joinQuery(base, own string, options []CallOption) string {
+	parts := append(make([]string, 0, 8), base, own)
 	for _, option := range options {
 		if option.kind == queryOption {
 			parts = append(parts, url.QueryEscape(option.name)+"="+url.QueryEscape(option.value))
@@ -136,12 +200,13 @@ func hasDotSegment(escaped string) bool {
 // A paramFiller puts Param values in the place of {name} and {name...}.
 type paramFiller struct {
 	options []CallOption
+	literal bool // the template has no placeholders
 	used    []string
 	err     error
 }
 
 func (f *paramFiller) fill(template string, escape func(string) string) string {
-	if !strings.Contains(template, "{") {
+	if f.literal || !strings.Contains(template, "{") {
 		return escapeInvalid(template)
 	}
 	var filled strings.Builder

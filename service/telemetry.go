@@ -3,71 +3,44 @@ package service
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero/logger"
-	"github.com/zero/zero/metrics"
 )
 
 // statusCancelled labels an attempt that its caller cancelled, as nginx does, so
 // that it does not count as an error of the service.
 const statusCancelled = 499
 
-// telemetry is where one service's policies log and count.
+// telemetry is where one client's policies log and count.
 type telemetry struct {
+	*instruments
 	name   string
 	access *logger.Logger // nil if nothing is logged
 	log    *zap.Logger
 	tracer trace.Tracer // nil if no span is exported
-
-	collectors []prometheus.Collector
-	latency    *metrics.Latency
-	inFlight   atomic.Int64
-	refusals   *prometheus.CounterVec
-	trips      prometheus.Counter
+	tenant bool
 }
 
 func newTelemetry(name string, host *Host) *telemetry {
-	t := &telemetry{name: name, access: host.Logger, log: host.log().With(zap.String("service", name)), tracer: host.Tracer}
-	histogram := metrics.NewHistogram("app_http_service_response", "Seconds that attempts to call a service took.")
-	t.collectors = append(t.collectors, histogram)
-	t.latency = metrics.NewLatency(histogram)
-	t.refusals = t.counters("app_http_service_refusals_total", "Attempts that a policy stopped before the network.", "reason")
-	t.trips = t.counter("app_circuit_open_total", "Times that the service's or its token endpoint's breaker opened.")
-	t.gauge("app_http_service_in_flight", "Attempts that are waiting for a response.", func() float64 { return float64(t.inFlight.Load()) })
-	return t
+	return &telemetry{instruments: newInstruments(), name: name, access: host.Logger, log: host.log().With(zap.String("service", name)), tracer: host.Tracer}
 }
 
-func (t *telemetry) counters(name, help string, labels ...string) *prometheus.CounterVec {
-	counters := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	t.collectors = append(t.collectors, counters)
-	return counters
+// forTenant returns telemetry that counts in t's series.
+func (t *telemetry) forTenant(id string) *telemetry {
+	own := *t
+	own.log, own.tenant = t.log.WithLazy(zap.String("tenant", id)), true
+	return &own
 }
 
-func (t *telemetry) counter(name, help string) prometheus.Counter {
-	return t.counters(name, help).WithLabelValues()
-}
-
+// gauge shows the state of the service's own client, so a tenant has none.
 func (t *telemetry) gauge(name, help string, read func() float64) {
-	t.collectors = append(t.collectors, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read))
-}
-
-// Describe and Collect make the metrics one prometheus.Collector.
-func (t *telemetry) Describe(out chan<- *prometheus.Desc) {
-	for _, collector := range t.collectors {
-		collector.Describe(out)
-	}
-}
-
-func (t *telemetry) Collect(out chan<- prometheus.Metric) {
-	for _, collector := range t.collectors {
-		collector.Collect(out)
+	if !t.tenant {
+		t.addGauge(name, help, read)
 	}
 }
 
@@ -99,8 +72,8 @@ func (t *telemetry) observe(c *call, next step) (response, error) {
 	var span trace.Span
 	if t.tracer != nil {
 		span = c.startSpan(t.tracer)
-		line.TraceID = span.SpanContext().TraceID().String()
 	}
+	c.continueTrace()
 
 	c.attemptStart = time.Now()
 	t.inFlight.Add(1)
@@ -118,6 +91,9 @@ func (t *telemetry) observe(c *call, next step) (response, error) {
 		line.Level = zapcore.WarnLevel
 	}
 	t.latency.Observe(c.Method, line.Status, line.Duration)
+	if span != nil && t.access != nil && t.access.Core().Enabled(line.Level) {
+		line.TraceID = span.SpanContext().TraceID().String()
+	}
 	t.logLine(c, &line)
 	if span != nil {
 		c.endSpan(span, r, err)

@@ -84,11 +84,7 @@ func (tc *tokenCache) get(c *call) (*token, error) {
 			cause = f.Err
 		case <-timer:
 		case <-c.Context.Done():
-			failure := c.fail(fmt.Errorf("waiting for an OAuth token: %w", c.Context.Err()))
-			if failure.Timeout() {
-				failure.outcome = outcomeUncounted // the token endpoint is unavailable
-			}
-			return nil, failure
+			return nil, c.failWaiting(fmt.Errorf("waiting for an OAuth token: %w", c.Context.Err()))
 		}
 	}
 	newest := tc.current.Load()

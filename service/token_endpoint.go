@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -43,8 +44,10 @@ func newTokenEndpoint(s *settings, network *network) *tokenEndpoint {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
+	e.config.EndpointParams = url.Values{}
+	maps.Copy(e.config.EndpointParams, auth.params)
 	if auth.audience != "" {
-		e.config.EndpointParams = url.Values{"audience": {auth.audience}}
+		e.config.EndpointParams.Set("audience", auth.audience)
 	}
 	if auth.style != "body" {
 		e.styles = append(e.styles, oauth2.AuthStyleInHeader)

@@ -16,19 +16,31 @@ import (
 	"github.com/zero/zero/internal/wire"
 )
 
-// addTraceHeaders continues the span that the context is in, or else the trace
-// of its request. It starts none, which would decide for the service whether to sample.
-func (c *call) addTraceHeaders() {
-	inherited := c.scope.Trace()
+// continueTrace continues the span that the context is in, or else the trace of
+// its request. It starts none, which would decide for the service whether to sample.
+func (c *call) continueTrace() {
+	if _, given := c.Get("Traceparent"); given || c.crossOrigin {
+		return
+	}
 	headers := correlation.TraceOf(trace.SpanContextFromContext(c.Context))
 	if headers.Parent == "" {
-		headers = inherited
+		headers = c.scope.Trace()
 	}
-	if headers.Parent != "" && c.setDefault("Traceparent", headers.Parent) && headers.State != "" {
+	if headers.Parent != "" {
+		c.setTrace(headers)
+	}
+}
+
+func (c *call) setTrace(headers correlation.Trace) {
+	if _, given := c.Get("Traceparent"); !given && headers.State != "" {
 		c.setDefault("Tracestate", headers.State)
 	}
-	if c.client.forwardBaggage && inherited.Baggage != "" {
-		c.setDefault("Baggage", inherited.Baggage)
+	c.set("Traceparent", headers.Parent)
+}
+
+func (c *call) addBaggage() {
+	if c.client.forwardBaggage && c.scope.Trace().Baggage != "" {
+		c.setDefault("Baggage", c.scope.Trace().Baggage)
 	}
 }
 
@@ -38,8 +50,8 @@ var clientSpan = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindClient
 func (c *call) startSpan(tracer trace.Tracer) trace.Span {
 	name, _ := semconv.Method(c.Method)
 	_, span := tracer.Start(c.Context, name, clientSpan...)
-	if headers := correlation.TraceOf(span.SpanContext()); headers.Parent != "" && !c.crossOrigin {
-		c.set("Traceparent", headers.Parent)
+	if own := span.SpanContext(); own.IsValid() && !c.crossOrigin {
+		c.setTrace(correlation.TraceOf(own))
 	}
 	return span
 }

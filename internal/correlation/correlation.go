@@ -28,7 +28,7 @@ type Key struct{}
 type Scope struct {
 	ID string
 
-	authorization, apiKey string // the request's; never sent on
+	authorization, apiKey string // the request's
 
 	inbound http.Header // the request's headers, if they hold a trace context or baggage
 	once    sync.Once
@@ -111,6 +111,9 @@ func (s *Scope) Trace() Trace {
 	}
 	return s.trace
 }
+
+// Authorization returns that header of the request, for a service that is set to forward it.
+func (s *Scope) Authorization() string { return s.authorization }
 
 // IsInboundCredential reports whether a header's value holds the Authorization
 // or X-Api-Key that the request came with, under any scheme.

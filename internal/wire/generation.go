@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -40,7 +41,7 @@ func (s *standard) acquire() *generation {
 	g := s.current
 	if g == nil || g.tls != config || s.options.MaxAge > 0 && time.Since(g.created) >= s.options.MaxAge {
 		s.retire()
-		if g = newGeneration(s.options, config, maxIdleTime); !s.closed {
+		if g = newGeneration(s.options, config, cmp.Or(s.options.MaxIdleTime, maxIdleTime)); !s.closed {
 			s.current = g
 		}
 	}
@@ -116,5 +117,9 @@ func newGeneration(options *Options, config *tls.Config, idleTimeout time.Durati
 	// PROTOCOL_ERROR, though a POST may have been carried out. This one does so
 	// only after GOAWAY or REFUSED_STREAM. It fails only if called twice.
 	_ = http2.ConfigureTransport(transport) //nolint:staticcheck // deprecated for the client that has that fault
+	if options.H2C {
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
 	return &generation{transport: transport, created: time.Now(), tls: config, closeConns: closeConns}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +21,34 @@ import (
 // without reading cannot stall the write.
 const MaxDirectBody = 32 << 10
 
-// A Field is one header line. Its Name is in canonical form.
+// A Field is one header line. Use [NewField] for a name that may not be in canonical form.
 type Field struct {
 	Name, Value string
+}
+
+// transportHeaders are those that this package or http.Transport knows only in canonical form.
+var transportHeaders = []string{
+	"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Idempotency-Key", "Range",
+	"Trailer", "Transfer-Encoding", "Upgrade", "User-Agent", "X-Idempotency-Key",
+}
+
+// NewField keeps the spelling of name, unless the header directs the transport.
+func NewField(name, value string) Field {
+	field := Field{name, value}
+	if i := slices.IndexFunc(transportHeaders, field.Is); i >= 0 {
+		field.Name = transportHeaders[i]
+	}
+	return field
+}
+
+// IsTransportHeader reports whether the header of that name directs the transport.
+func IsTransportHeader(name string) bool {
+	return slices.ContainsFunc(transportHeaders, Field{Name: name}.Is)
+}
+
+// Is reports whether f has the name, in any letter case.
+func (f Field) Is(name string) bool {
+	return len(f.Name) == len(name) && strings.EqualFold(f.Name, name)
 }
 
 // A Request is read, never changed, by Send, which keeps only its bodies.
@@ -53,7 +79,7 @@ type Request struct {
 // Get returns the first value of the header name.
 func (r *Request) Get(name string) (value string, ok bool) {
 	for i := range r.Header {
-		if r.Header[i].Name == name {
+		if r.Header[i].Is(name) {
 			return r.Header[i].Value, true
 		}
 	}
@@ -100,7 +126,7 @@ func (r *Request) canSendDirect() bool {
 
 // Idempotent reports whether the server can safely receive the request twice.
 func (r *Request) Idempotent() bool {
-	if r.safe() || r.Method == http.MethodPut || r.Method == http.MethodDelete {
+	if r.Safe() || r.Method == http.MethodPut || r.Method == http.MethodDelete {
 		return true
 	}
 	key, _ := r.Get("Idempotency-Key")
@@ -108,10 +134,10 @@ func (r *Request) Idempotent() bool {
 }
 
 // resendable reports whether the request is sent again if a pooled connection closes under it.
-func (r *Request) resendable() bool { return r.safe() || !r.NoRetry && r.Idempotent() }
+func (r *Request) resendable() bool { return r.Safe() || !r.NoRetry && r.Idempotent() }
 
-// safe reports whether the request asks the server to change nothing.
-func (r *Request) safe() bool {
+// Safe reports whether the request asks the server to change nothing.
+func (r *Request) Safe() bool {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		return true
@@ -124,6 +150,9 @@ func (r *Request) appendTo(text []byte) []byte {
 	text = append(append(append(text, r.Method...), ' '), r.Target...)
 	text = append(append(text, " HTTP/1.1\r\nHost: "...), r.Origin.Host...)
 	for i := range r.Header {
+		if r.Header[i] == (Field{Name: "User-Agent"}) { // as in net/http, an empty one means none
+			continue
+		}
 		text = append(append(text, "\r\n"...), r.Header[i].Name...)
 		text = append(append(text, ": "...), r.Header[i].Value...)
 	}

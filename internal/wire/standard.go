@@ -27,6 +27,7 @@ type roundTrip struct {
 	timer    *time.Timer
 	timeout  time.Duration
 	streamed bool
+	h2c      bool
 	finish   func() // safe to call again
 
 	hooks                httptrace.ClientTrace
@@ -46,7 +47,7 @@ func (s *standard) send(r *Request) (*http.Response, error) {
 
 	g := s.acquire()
 	ctx, cancel := context.WithCancelCause(r.Context)
-	t := &roundTrip{caller: r.Context, ctx: ctx, timeout: r.Timeout, streamed: r.Streamed}
+	t := &roundTrip{caller: r.Context, ctx: ctx, timeout: r.Timeout, streamed: r.Streamed, h2c: s.options.H2C}
 	t.timer = time.AfterFunc(r.Timeout, func() { cancel(ErrTimeout) })
 	t.hooks.GotConn = t.gotConn
 	t.finish = sync.OnceFunc(func() {
@@ -107,7 +108,7 @@ func newStandardRequest(ctx context.Context, r *Request, target *url.URL) *http.
 		}
 		request.Header[field.Name] = append(request.Header[field.Name], field.Value)
 	}
-	if !r.safe() && r.resendable() {
+	if !r.Safe() && r.resendable() {
 		request.Header["Idempotency-Key"] = nil // tells http.Transport so, and is not sent
 	}
 	if body := r.Body; len(body) > 0 {
@@ -132,7 +133,7 @@ func (t *roundTrip) translateError(err error) error {
 func (t *roundTrip) gotConn(got httptrace.GotConnInfo) {
 	t.connected.Store(true)
 	switch c, isHTTP2 := unwrapConn(got.Conn); {
-	case isHTTP2:
+	case isHTTP2 || t.h2c:
 		t.http2Conn.Store(c)
 	case got.Reused && c != nil:
 		c.awaitIdleCheck(t.ctx)

@@ -65,6 +65,11 @@ type Options struct {
 	Timeout time.Duration
 	// MaxAge, if positive, retires older connections between requests.
 	MaxAge time.Duration
+	// H2C speaks HTTP/2 to an http origin from the first byte, and uses no proxy.
+	H2C bool
+	// MaxIdleTime, if positive, closes the idle connections of http.Transport,
+	// each of which holds a goroutine, sooner than the others.
+	MaxIdleTime time.Duration
 	// OnDial, if set, is called before each new connection.
 	OnDial func()
 }
@@ -83,7 +88,7 @@ func New(options Options) *Transport {
 	if options.TLS == nil {
 		options.TLS = func() *tls.Config { return nil }
 	}
-	if options.Proxy == nil || options.Address != "" {
+	if options.Proxy == nil || options.Address != "" || options.H2C {
 		options.Proxy = func(*url.URL) (*url.URL, error) { return nil, nil }
 	}
 	t := &Transport{options: options}
@@ -121,7 +126,7 @@ func (t *Transport) Close() {
 }
 
 func (o *Options) allowDirect() bool {
-	if !canPoll || o.Origin == nil || strings.Contains(o.Origin.Host, "%") { // an IPv6 zone must be kept out of Host
+	if !canPoll || o.H2C || o.Origin == nil || strings.Contains(o.Origin.Host, "%") { // an IPv6 zone must be kept out of Host
 		return false
 	}
 	proxy, err := o.Proxy(o.Origin)
