@@ -50,7 +50,7 @@ func (ca *cache) run(c *call, next step) (response, error) {
 			return cachedResponse(stored), nil
 		}
 		if asked.OnlyIfCached {
-			return cachedResponse(httpcache.NewEntry(http.StatusGatewayTimeout, http.Header{}, nil, time.Now())), nil
+			return cachedResponse(httpcache.NewEntry(http.StatusGatewayTimeout, http.Header{}, time.Now())), nil
 		}
 		f, owned := ca.store.Begin(c.Target, key, stored, httpcache.Policy{Timeout: c.Timeout, NoRetry: c.NoRetry}, share)
 		if f == nil {
@@ -124,19 +124,26 @@ func (ca *cache) fetch(c *call, next step, f *httpcache.Fetch, stored *httpcache
 			result.Err = new(*failure) // the caller may change its own
 		}
 	default:
-		e := httpcache.NewEntry(r.StatusCode, r.Header, bytes.Clone(r.content.Bytes), sent)
-		if r.StatusCode >= 500 || r.StatusCode == http.StatusTooManyRequests {
-			result.Entry = e // says nothing about the resource, and asking again at once would not help
-			break
-		}
-		if result.Drop = !e.Storable(); !result.Drop {
-			result.Store = e
-		}
-		if result.Alone = result.Drop || !e.Satisfies(new(httpcache.Directives)); !result.Alone {
-			result.Entry = e
-		}
+		result = resultOf(r, sent)
 	}
 	return r, err
+}
+
+// resultOf decides whether a whole response is stored, and whether the callers who waited get it.
+func resultOf(r response, sent time.Time) (result httpcache.Result) {
+	e := httpcache.NewEntry(r.StatusCode, r.Header, sent)
+	switch {
+	case r.StatusCode >= 500 || r.StatusCode == http.StatusTooManyRequests:
+		result.Entry = e // it says nothing about the resource, and asking again at once would not help
+	case !e.Storable():
+		return httpcache.Result{Drop: true, Alone: true}
+	case e.Satisfies(new(httpcache.Directives)):
+		result.Store, result.Entry = e, e
+	default:
+		result.Store, result.Alone = e, true
+	}
+	e.Body = bytes.Clone(r.content.Bytes)
+	return result
 }
 
 // revalidate sends the call, on the condition that stored has changed if it has a

@@ -23,10 +23,10 @@ type Entry struct {
 }
 
 // NewEntry copies the header of a response to a request that was sent at the
-// given time, and takes over its body.
-func NewEntry(status int, h http.Header, body []byte, sent time.Time) *Entry {
+// given time. The caller sets the Body before it shares the entry.
+func NewEntry(status int, h http.Header, sent time.Time) *Entry {
 	now := time.Now()
-	e := &Entry{Response: http.Response{StatusCode: status, Header: h.Clone()}, Body: body}
+	e := &Entry{Response: http.Response{StatusCode: status, Header: h.Clone()}}
 	for name := range header.Items(h, "Connection") {
 		e.Response.Header.Del(name)
 	}

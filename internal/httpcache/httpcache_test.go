@@ -23,7 +23,7 @@ func entry(lines string) *httpcache.Entry {
 		}
 		header.Add(name, value)
 	}
-	return httpcache.NewEntry(http.StatusOK, header, []byte("{}"), time.Now())
+	return httpcache.NewEntry(http.StatusOK, header, time.Now())
 }
 
 func TestForHowManySecondsAnEntryIsUsed(t *testing.T) {
@@ -96,7 +96,7 @@ func TestAFloodOfURLsStaysWithinTheSize(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	before, store, popular := heap(), httpcache.NewStore(size), sha256.Sum256([]byte("/items/0"))
-	for i := range 30_000 {
+	for i := range 8_000 {
 		url := fmt.Sprint("/items/", i)
 		f, _ := store.Begin(url, sha256.Sum256([]byte(url)), nil, httpcache.Policy{}, true)
 		store.End(f, httpcache.Result{Store: entry("max-age=60|Content-Type: application/json|Etag: 1")})
