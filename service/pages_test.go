@@ -55,7 +55,8 @@ func TestPagesEndsWithAnErrorOrWithItsLoop(t *testing.T) {
 	other.wantCount(t, 0)
 
 	s := newServer(t, pageWith("</2>; rel=next"))
-	for range service.Pages[[]int](t.Context(), newClient(t, s.URL, nil).Client, "/") {
+	for _, err := range service.Pages[[]int](t.Context(), newClient(t, s.URL, nil).Client, "/") {
+		must(t, err)
 		break
 	}
 	s.wantCount(t, 1)

@@ -65,8 +65,8 @@ func TestEachTenantHasItsOwnBreakerLimitAndCredential(t *testing.T) {
 	wantEqual(t, "refusals", c.metric(t, "app_http_service_refusals_total"), 2)
 	wantEqual(t, "waits, which only a tenant counts", c.metric(t, "app_http_service_limiter_waits_total", "name=api"), 0)
 
-	limited.Client.Close()
-	wantText(t, limited.Client.Get(t.Context(), "/", nil), "closed")
+	limited.Close()
+	wantText(t, limited.Get(t.Context(), "/", nil), "closed")
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 200)
 	_, err := c.ForTenant("bad", "ftp://"+marker)
 	wantText(t, err, `tenant "bad"`, "base URL")
@@ -80,7 +80,7 @@ func TestTenThousandIdleTenantsCostNoSeriesOrGoroutine(t *testing.T) {
 	ca := certtest.NewCA(t)
 	plain, secure := newServer(t, answerOK), newTLSServer(t, ca, true, answerOK)
 	c := newClient(t, plain.URL, retrying().with("RATE_LIMIT", "100"))
-	must(t, c.Client.Get(t.Context(), "/", nil))
+	must(t, c.Get(t.Context(), "/", nil))
 	heap := func() int {
 		runtime.GC()
 		var stats runtime.MemStats

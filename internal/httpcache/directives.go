@@ -27,20 +27,21 @@ type seconds struct {
 	given bool
 }
 
-// set keeps the smallest of several values, and reads a bad one as 0.
+// set keeps the smallest of several values.
 func (s *seconds) set(text string) {
-	value, _ := parseSeconds(text)
+	value := parseSeconds(text)
 	if !s.given || value < s.Duration {
 		*s = seconds{value, true}
 	}
 }
 
-func parseSeconds(text string) (value time.Duration, ok bool) {
+// parseSeconds reads a bad value as 0.
+func parseSeconds(text string) time.Duration {
 	if text == "" || strings.Trim(text, "0123456789") != "" {
-		return 0, false
+		return 0
 	}
 	count, _ := strconv.ParseInt(text, 10, 32) // too many are the most that fit
-	return time.Duration(count) * time.Second, true
+	return time.Duration(count) * time.Second
 }
 
 var directive = regexp.MustCompile(`([^\s,;="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,;]*)))?`)

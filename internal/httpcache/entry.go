@@ -44,7 +44,7 @@ func NewEntry(status int, h http.Header, sent time.Time) *Entry {
 		date = now
 	}
 	firstAge, _, _ := strings.Cut(h.Get("Age"), ",")
-	age, _ := parseSeconds(strings.TrimSpace(firstAge))
+	age := parseSeconds(strings.TrimSpace(firstAge))
 	e.born = now.Add(-min(max(now.Sub(date).Truncate(time.Second), age+now.Sub(sent)), forever))
 
 	switch expires, err := http.ParseTime(h.Get("Expires")); {
