@@ -100,6 +100,8 @@ func defaultResponse(request context.Context, err error) (_ *Error, retryAfter t
 	switch {
 	case errors.Is(err, service.ErrBadPath):
 		status = http.StatusBadRequest
+	case errors.Is(err, service.ErrNoAuthorization):
+		status = http.StatusUnauthorized
 	case errors.Is(err, wire.ErrNoSuchRoute):
 		status = http.StatusBadGateway
 	case errors.Is(err, service.ErrEntityNotFound):

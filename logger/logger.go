@@ -67,6 +67,11 @@ func (l *Logger) For(correlationID string) *zap.Logger {
 // SetLevel changes the level of l and of every logger made from it.
 func (l *Logger) SetLevel(level zapcore.Level) { l.core.SetLevel(level) }
 
+// PrintsTraceID reports whether an access line of that level shows its TraceID.
+func (l *Logger) PrintsTraceID(level zapcore.Level) bool {
+	return l.core.text == nil && l.core.Enabled(level)
+}
+
 // Healthy reports false while the output is blocked, or so slow that lines are dropped.
 func (l *Logger) Healthy() bool { return l.core.sink.healthy() }
 

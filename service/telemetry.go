@@ -91,7 +91,7 @@ func (t *telemetry) observe(c *call, next step) (response, error) {
 		line.Level = zapcore.WarnLevel
 	}
 	t.latency.Observe(c.Method, line.Status, line.Duration)
-	if span != nil && t.access != nil && t.access.Core().Enabled(line.Level) {
+	if span != nil && t.access != nil && t.access.PrintsTraceID(line.Level) {
 		line.TraceID = span.SpanContext().TraceID().String()
 	}
 	t.logLine(c, &line)
