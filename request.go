@@ -311,7 +311,9 @@ func (s *requestState) finish(r *http.Request, target url.URL) {
 	}
 	rt.latency.Observe(r.Method, line.Status, line.Duration)
 	if s.span != nil {
-		line.TraceID = s.span.SpanContext().TraceID().String()
+		if s.app.log.PrintsTraceID(line.Level) {
+			line.TraceID = s.span.SpanContext().TraceID().String()
+		}
 		endServerSpan(s.span, &line, rt.Pattern, r.TLS != nil)
 	}
 	s.app.log.Access(&line)
