@@ -25,6 +25,7 @@ type requestBody struct {
 
 func readBody(r *http.Request) (*requestBody, error) {
 	body, hash := &requestBody{reader: http.NoBody}, sha256.New()
+	hash.Write([]byte(r.PostForm.Encode())) // what earlier middleware has taken from the body
 	if r.Body != nil && r.Body != http.NoBody {
 		if err := body.copyFrom(io.TeeReader(r.Body, hash)); err != nil {
 			body.remove()

@@ -335,3 +335,20 @@ func TestALargeBodyReachesTheHandlerWholeOrNotAtAll(t *testing.T) {
 		t.Errorf("left %v, %v", left, err)
 	}
 }
+
+func TestAFormThatEarlierMiddlewareParsedIsStillCompared(t *testing.T) {
+	r := newServer(t).replica(t, nil)
+	r.Use(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			must(t, r.ParseForm())
+			next.ServeHTTP(w, r)
+		})
+	})
+	r.Post("/", func(*zero.Context) error { return nil }, kv.Idempotent(r.Store, kv.AllowAnonymous()))
+	r.Start()
+	asForm := zerotest.Header("Content-Type", "application/x-www-form-urlencoded")
+	r.Call(http.MethodPost, "/", "drink=tea", withKey, asForm)
+	if got := r.Call(http.MethodPost, "/", "drink=coffee", withKey, asForm); got.Status != http.StatusUnprocessableEntity {
+		t.Errorf("another form got %d", got.Status)
+	}
+}

@@ -3,20 +3,169 @@
 package testserver
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 )
+
+// SentinelMaster is the name under which [StartRedisSentinel]'s master is known.
+const SentinelMaster = "main"
 
 // StartRedis runs redis-server, with args after its own. It keeps no data
 // across a restart unless they say so.
 func StartRedis(args ...string) (*Process, error) {
+	return startRedis("save \"\"\nrepl-diskless-sync-delay 0\n", args)
+}
+
+func startRedis(config string, args []string) (*Process, error) {
 	p, err := NewProcess("redis")
 	if err != nil {
 		return nil, err
 	}
-	p.Args = append([]string{"redis-server", "--bind", "127.0.0.1", "--port", strconv.Itoa(p.Port), "--dir", p.Dir, "--save", ""}, args...)
-	if err := p.Start(); err != nil {
+	file := filepath.Join(p.Dir, "redis.conf")
+	p.Args = append([]string{"redis-server", file, "--bind", "127.0.0.1", "--port", strconv.Itoa(p.Port), "--dir", p.Dir}, args...)
+	// A Sentinel rewrites the file, and may run as another user.
+	if err = errors.Join(os.WriteFile(file, []byte(config), 0o644), os.Chmod(file, 0o666)); err == nil {
+		err = p.Start()
+	}
+	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+// A RedisGroup is servers that work together. None fails over by itself, as a
+// busy machine would otherwise make it do.
+type RedisGroup struct {
+	Masters  []*Process
+	Replica  *Process // of the first master
+	Sentinel *Process // nil in a Cluster
+}
+
+// StartRedisSentinel runs a master, its replica and a Sentinel.
+func StartRedisSentinel() (*RedisGroup, error) {
+	g := new(RedisGroup)
+	return g, g.closeOnError(g.startWithSentinel())
+}
+
+func (g *RedisGroup) startWithSentinel() error {
+	master, err := StartRedis()
+	if err != nil {
+		return err
+	}
+	g.Masters = []*Process{master}
+	if g.Replica, err = StartRedis("--replicaof", "127.0.0.1", strconv.Itoa(master.Port)); err != nil {
+		return err
+	}
+	if err := awaitRedis(g.Replica, "master_link_status:up", "info", "replication"); err != nil {
+		return err
+	}
+	config := fmt.Sprintf("sentinel monitor %[1]s 127.0.0.1 %[2]d 1\nsentinel down-after-milliseconds %[1]s 600000\n", SentinelMaster, master.Port)
+	g.Sentinel, err = startRedis(config, []string{"--sentinel"})
+	return err
+}
+
+// StartRedisCluster runs a Cluster of three masters and one replica.
+func StartRedisCluster() (*RedisGroup, error) {
+	g := new(RedisGroup)
+	return g, g.closeOnError(g.startCluster())
+}
+
+func (g *RedisGroup) startCluster() error {
+	const masters, slots = 3, 16384
+	var busPorts []int
+	for i := range masters + 1 {
+		free, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		busPorts = append(busPorts, free.Addr().(*net.TCPAddr).Port)
+		_ = free.Close()
+		node, err := StartRedis("--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPorts[i]), "--cluster-node-timeout", "600000")
+		if err != nil {
+			return err
+		}
+		if i == masters {
+			g.Replica = node
+		} else {
+			g.Masters = append(g.Masters, node)
+			err = awaitRedis(node, "OK", "cluster", "addslotsrange", i*slots/masters, (i+1)*slots/masters-1)
+		}
+		err = errors.Join(err, awaitRedis(node, "OK", "cluster", "set-config-epoch", i+1))
+		for j := range i {
+			err = errors.Join(err, awaitRedis(node, "OK", "cluster", "meet", "127.0.0.1", g.Masters[j].Port, busPorts[j]))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	id, err := askRedis(g.Masters[0], "cluster", "myid")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(awaitRedis(g.Replica, "OK", "cluster", "replicate", id), awaitRedis(g.Replica, "master_link_status:up", "info", "replication"))
+	for _, node := range append([]*Process{g.Replica}, g.Masters...) {
+		err = errors.Join(err, awaitRedis(node, "cluster_state:ok", "cluster", "info"))
+	}
+	return err
+}
+
+// FailOver kills the first master once its replica has all its writes, and promotes the replica.
+func (g *RedisGroup) FailOver() error {
+	master := redis.NewClient(&redis.Options{Addr: g.Masters[0].Addr, Protocol: 2, PoolSize: 1})
+	defer master.Close()
+	// WAIT covers all that came before this connection's last write. The key is in the first master's slots.
+	ctx := context.Background()
+	if err := errors.Join(master.Set(ctx, "b", "", time.Second).Err(), master.Wait(ctx, 1, stopTimeout).Err()); err != nil {
+		return err
+	}
+	g.Masters[0].Kill()
+	if g.Sentinel == nil {
+		return awaitRedis(g.Replica, "OK", "cluster", "failover", "takeover")
+	}
+	return awaitRedis(g.Sentinel, "OK", "sentinel", "failover", SentinelMaster)
+}
+
+func (g *RedisGroup) closeOnError(err error) error {
+	if err != nil {
+		return errors.Join(err, g.Close())
+	}
+	return nil
+}
+
+// Close closes every server.
+func (g *RedisGroup) Close() (err error) {
+	for _, p := range append([]*Process{g.Sentinel, g.Replica}, g.Masters...) {
+		if p != nil {
+			err = errors.Join(err, p.Close())
+		}
+	}
+	return err
+}
+
+func askRedis(p *Process, command ...any) (string, error) {
+	client := redis.NewClient(&redis.Options{Addr: p.Addr, Protocol: 2, ReadTimeout: stopTimeout})
+	defer client.Close()
+	return client.Do(context.Background(), command...).Text()
+}
+
+// awaitRedis sends command until its answer contains want.
+func awaitRedis(p *Process, want string, command ...any) error {
+	for deadline := time.Now().Add(stopTimeout); ; time.Sleep(20 * time.Millisecond) {
+		answer, err := askRedis(p, command...)
+		if err == nil && strings.Contains(answer, want) {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return errors.Join(fmt.Errorf("redis answered %v with %q, not %q", command, answer, want), err)
+		}
+	}
 }
