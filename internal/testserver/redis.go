@@ -73,13 +73,13 @@ func (g *RedisGroup) startWithSentinel() error {
 	return err
 }
 
-// StartRedisCluster runs a Cluster of three masters and one replica.
-func StartRedisCluster() (*RedisGroup, error) {
+// StartRedisCluster runs a Cluster of three masters and one replica, each with args.
+func StartRedisCluster(args ...string) (*RedisGroup, error) {
 	g := new(RedisGroup)
-	return g, g.closeOnError(g.startCluster())
+	return g, g.closeOnError(g.startCluster(args))
 }
 
-func (g *RedisGroup) startCluster() error {
+func (g *RedisGroup) startCluster(args []string) error {
 	const masters, slots = 3, 16384
 	var busPorts []int
 	for i := range masters + 1 {
@@ -89,7 +89,7 @@ func (g *RedisGroup) startCluster() error {
 		}
 		busPorts = append(busPorts, free.Addr().(*net.TCPAddr).Port)
 		_ = free.Close()
-		node, err := StartRedis("--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPorts[i]), "--cluster-node-timeout", "600000")
+		node, err := StartRedis(append([]string{"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPorts[i]), "--cluster-node-timeout", "600000"}, args...)...)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package kv_test
 import (
 	"net/http"
 	"net/http/httptest"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -61,8 +60,7 @@ func TestPostsWhoseResponsesAreCutTakeEffectOnceEach(t *testing.T) {
 	kvtest.Together(callers, func(caller int) {
 		for order := caller; order < posts; order += callers {
 			var charged int
-			err := shop.GetService("billing").Post(t.Context(), "/charges", order, service.Data(&charged),
-				service.Header("X-API-Key", apiKey), service.Header("Idempotency-Key", strconv.Itoa(order)))
+			err := shop.GetService("billing").Post(t.Context(), "/charges", order, service.Data(&charged), service.Header("X-API-Key", apiKey))
 			if !assert.NoError(t, err) || !assert.Equal(t, order, charged) {
 				return
 			}

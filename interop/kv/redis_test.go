@@ -31,6 +31,10 @@ import (
 
 type settings = map[string]string
 
+const documentedRights = "--user ann on >secret ~*:kv:* +get +set +del +eval +evalsha +info"
+
+var asAnn = settings{"REDIS_USER": "ann", "REDIS_PASSWORD": "secret"}
+
 func closeAtEnd(t *testing.T, server io.Closer, err error) {
 	t.Helper()
 	require.NoError(t, err)
@@ -62,8 +66,7 @@ func startError(t *testing.T, where settings, opts ...kv.Option) error {
 
 func TestRedisWithOnlyTheDocumentedRights(t *testing.T) {
 	t.Parallel()
-	where := startRedis(t, "--user ann on >secret ~*:kv:* +get +set +del +eval +evalsha +info")
-	kvtest.Run(t, onRedis(where, settings{"REDIS_USER": "ann", "REDIS_PASSWORD": "secret"}))
+	kvtest.Run(t, onRedis(startRedis(t, documentedRights), asAnn))
 }
 
 func TestEachMissingRightStopsStartUp(t *testing.T) {
@@ -122,10 +125,10 @@ func TestRedisWithSentinel(t *testing.T) {
 
 func TestRedisCluster(t *testing.T) {
 	t.Parallel()
-	group, err := testserver.StartRedisCluster()
+	group, err := testserver.StartRedisCluster(strings.Fields(documentedRights + " +cluster|slots")...)
 	closeAtEnd(t, group, err)
 	where := settings{"REDIS_CLUSTER_ADDRS": group.Masters[0].Addr + "," + group.Masters[1].Addr}
-	kvtest.Run(t, onRedis(where))
+	kvtest.Run(t, onRedis(where, asAnn))
 	assert.ErrorContains(t, startError(t, settings{"REDIS_HOST": "127.0.0.1", "REDIS_PORT": strconv.Itoa(group.Masters[0].Port)}), "REDIS_CLUSTER_ADDRS")
 	assert.ErrorContains(t, startError(t, onRedis(where, settings{"REDIS_USER": "ann", "REDIS_PASSWORD": "wrong"}).Settings), "REDIS_PASSWORD")
 	requireFailOver(t, group, where)
