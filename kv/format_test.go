@@ -40,11 +40,11 @@ func TestVersion1OfIdempotencyRecords(t *testing.T) {
 			return err
 		})
 		for name, status := range map[string]int{"idempotency-done": 201, "idempotency-too-large": 410, "idempotency-running": 503, "cache-value": 500} {
-			must(t, s.Storage.Set(t.Context(), anonymousKey, fixture(t, name), 0))
+			must(t, s.Set(t.Context(), anonymousKey, fixture(t, name), 0))
 			s.want(s.post(), status, 0)
 		}
 		// The claim of a replica that crashed.
-		must(t, s.Storage.Set(t.Context(), anonymousKey, fixture(t, "idempotency-running"), 20*time.Second))
+		must(t, s.Set(t.Context(), anonymousKey, fixture(t, "idempotency-running"), 20*time.Second))
 		s.want(s.post(), 201, 1)
 		s.wantFixture(t, anonymousKey, "idempotency-done")
 	})
@@ -52,9 +52,9 @@ func TestVersion1OfIdempotencyRecords(t *testing.T) {
 
 func TestVersion1OfCachedValues(t *testing.T) {
 	cacheTest(t, func(t *testing.T, s *server, r kvtest.Replica, c *counter) {
-		must(t, s.Storage.Set(t.Context(), "shop:kv:data:k", fixture(t, "cache-value"), 0))
+		must(t, s.Set(t.Context(), "shop:kv:data:k", fixture(t, "cache-value"), 0))
 		c.want(t, r, 41)
-		must(t, s.Storage.Set(t.Context(), "shop:kv:data:k", fixture(t, "cache-loading"), 0))
+		must(t, s.Set(t.Context(), "shop:kv:data:k", fixture(t, "cache-loading"), 0))
 		c.loads.Store(40)
 		time.AfterFunc(time.Second/2, func() { s.wantFixture(t, "shop:kv:data:k", "cache-loading") })
 		c.want(t, r, 41)

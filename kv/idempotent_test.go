@@ -277,7 +277,7 @@ func TestAClaimThatTheStoreLostIsTakenAgainUnlessAnotherHasIt(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newShop(t, firstTakes(10*time.Second))
 			time.AfterFunc(time.Second, func() {
-				must(t, s.Storage.Delete(t.Context(), s.lastKey.Load().(string)))
+				must(t, s.Delete(t.Context(), s.lastKey.Load().(string)))
 				if taken {
 					s.post()
 				}
