@@ -25,6 +25,10 @@ type Route struct {
 	Scopes      []string   // the caller needs them all
 	Roles       [][]string // the caller needs one from each list
 
+	// Anonymous is set by zero, after the options, if neither AUTH_MODE nor any
+	// middleware of Use or a Group comes before the route's own Middleware.
+	Anonymous bool
+
 	// Middleware runs in order, after the group's and after Scopes and Roles
 	// have been checked.
 	Middleware []func(http.Handler) http.Handler

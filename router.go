@@ -125,6 +125,7 @@ func (r *Router) newRoute(method, pattern string, handler Handler, opts []RouteO
 	}
 	checkMiddleware(rt.Middleware)
 	rt.chain, rt.grouped = buildRouteChain(&rt.Route, r.middleware), len(r.middleware) > 0
+	rt.Anonymous = (rt.Public || r.app.protection.authenticate == nil) && !rt.grouped && len(r.app.routes.use) == 0
 	return rt
 }
 

@@ -30,7 +30,7 @@ func documented(t *testing.T) map[string]string {
 func inCode(t *testing.T) []string {
 	spelled := regexp.MustCompile(`(exporterKey\(r, |\bkey[A-Z]\w* += )"([A-Z0-9_]+)"|"([A-Z]+(?:_[A-Z]+)+|GOGC)"`)
 	var keys []string
-	for _, dir := range []string{".", "config", "logger", "service", "redisstore", "middleware", "health", "static", "metrics", "internal/tracing", "internal/httpclient"} {
+	for _, dir := range []string{".", "config", "logger", "service", "redisstore", "internal/redisconn", "middleware", "health", "static", "metrics", "internal/tracing", "internal/httpclient"} {
 		entries, err := os.ReadDir(filepath.Join(root, dir))
 		if err != nil {
 			t.Fatal(err)
