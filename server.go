@@ -43,7 +43,7 @@ func (a *App) listen() (_ *servers, err error) {
 	}
 
 	config, scheme := a.serverConfig(a), "http"
-	config.TLS = a.protection.tls
+	config.TLS, config.FastPath, config.H2C = a.protection.tls, a.settings.fastPath, a.settings.h2c
 	if config.TLS != nil {
 		scheme = "https"
 	}

@@ -7,36 +7,50 @@ import (
 	"sync/atomic"
 )
 
-// connections follows a server's connections for its shutdown.
+// connections follows a server's connections, on both paths, for its shutdown.
 type connections struct {
 	open atomic.Int64
-	// unused holds those that have brought no request, such as a browser's
-	// spares. http.Server.Shutdown would serve them no more, yet wait 5 s for them.
-	unused      sync.Map
-	unusedCount atomic.Int64 // spares most requests the look-up
+	// byKey maps the net.Conn that the fast path or http.Server uses to its *conn.
+	// During a hand-over it holds both, so that open never dips.
+	byKey sync.Map
 }
 
-func (c *connections) track(conn net.Conn, state http.ConnState) {
+func (cs *connections) add(key net.Conn, c *conn) {
+	cs.open.Add(1)
+	cs.byKey.Store(key, c)
+}
+
+func (cs *connections) remove(key net.Conn) {
+	if _, found := cs.byKey.LoadAndDelete(key); found {
+		cs.open.Add(-1)
+	}
+}
+
+func (cs *connections) find(key net.Conn) *conn {
+	value, _ := cs.byKey.Load(key)
+	c, _ := value.(*conn)
+	return c
+}
+
+func (cs *connections) all(yield func(*conn) bool) {
+	cs.byKey.Range(func(_, c any) bool { return yield(c.(*conn)) })
+}
+
+// track is http.Server's ConnState hook.
+func (cs *connections) track(key net.Conn, state http.ConnState) {
 	switch state {
-	case http.StateNew:
-		c.open.Add(1)
-		c.unusedCount.Add(1)
-		c.unused.Store(conn, nil)
-		return
-	case http.StateIdle:
-		return
-	case http.StateClosed, http.StateHijacked:
-		c.open.Add(-1)
-	}
-	if c.unusedCount.Load() > 0 {
-		if _, was := c.unused.LoadAndDelete(conn); was {
-			c.unusedCount.Add(-1)
+	case http.StateActive:
+		// From its first request on, http.Server.Shutdown knows when to close it.
+		// Before that, as for a browser's spare connection, it would wait 5 s.
+		if c := cs.find(key); c != nil {
+			c.busy.Store(true)
 		}
-	}
-}
-
-func (c *connections) closeUnused() {
-	for conn := range c.unused.Range {
-		_ = conn.(net.Conn).Close()
+	case http.StateHijacked:
+		c := cs.find(key)
+		c.socket.removeTimeout()
+		c.reconnecting.Store(false)
+		cs.remove(key)
+	case http.StateClosed:
+		cs.remove(key)
 	}
 }
