@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestReportJudgesMediansAgainstTargets(t *testing.T) {
+func TestReportComparesMediansAgainstTargets(t *testing.T) {
 	var f figures
 	call, p99 := row{"call", requestsPerSecond}, row{"p99", milliseconds}
 	for _, value := range []float64{90_000, 15_000, 1} {
@@ -25,7 +25,7 @@ func TestReportJudgesMediansAgainstTargets(t *testing.T) {
 	for _, want := range []string{
 		"| call, requests/s | 15,000 | 5,000 (3.00x) | 15,000 (1.00x) | – | – |",
 		"| at least 2.5x Gin stack | 3.00x | met |",
-		"| at least 1.2x Fiber | 1.00x | **missed** |",
+		"| at least 2x Fiber | 1.00x | **missed** |",
 		"| at most 1x Gin stack | 0.50x | met |",
 		"| at most 1x Fiber | 2.00x | **missed** |",
 	} {
@@ -58,13 +58,13 @@ func TestChartNeedsEveryBarAndIsWellFormed(t *testing.T) {
 	}
 }
 
-func TestOnlyTheRightReplyPasses(t *testing.T) {
+func TestOnlyTheRightResponsePasses(t *testing.T) {
 	w := workload{want: []byte(`{"data":1}`)}
 	if !w.isAnswer(http.StatusOK, []byte("{\"data\":1}\n")) {
-		t.Error("refused the right reply")
+		t.Error("refused the right response")
 	}
 	if w.isAnswer(http.StatusOK, []byte(`{"data":0}`)) || w.isAnswer(http.StatusBadGateway, w.want) {
-		t.Error("accepted a wrong reply")
+		t.Error("accepted a wrong response")
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/bench/internal/payload"
-	"github.com/zero/zero/bench/internal/rig"
 )
 
 const (
@@ -37,17 +37,17 @@ const locations = `
 	location / { root documents; }`
 
 // startDownstream writes the files that the workloads need and starts nginx.
-func startDownstream(ctx context.Context, r *rig.Rig) (*rig.Nginx, error) {
+func startDownstream(ctx context.Context, h *harness.Harness) (*harness.Nginx, error) {
 	keys := func(n int) []byte { return payload.Encode(payload.Keys(n)) }
 	if err := errors.Join(
-		r.WriteFile("public/assets/app.js", script()),
-		r.WriteFile("documents/100kb", keys(keysIn100KB)),
-		r.WriteFile("documents/1mb", keys(10*keysIn100KB)),
-		r.WriteFile("documents/10mb", keys(100*keysIn100KB)),
-		r.WriteFile("documents/1gb", nil),
-		os.Truncate(filepath.Join(r.Dir, "documents/1gb"), downloadSize), // zeros that take no disk
+		h.WriteFile("public/assets/app.js", script()),
+		h.WriteFile("documents/100kb", keys(keysIn100KB)),
+		h.WriteFile("documents/1mb", keys(10*keysIn100KB)),
+		h.WriteFile("documents/10mb", keys(100*keysIn100KB)),
+		h.WriteFile("documents/1gb", nil),
+		os.Truncate(filepath.Join(h.Dir, "documents/1gb"), downloadSize), // zeros that take no disk
 	); err != nil {
 		return nil, err
 	}
-	return r.StartNginx(ctx, fmt.Sprintf(locations, apiKey, keys(smallKeys), len(payload.Encode(payload.NewOrder())), payload.Encode(receipt())))
+	return h.StartNginx(ctx, fmt.Sprintf(locations, apiKey, keys(smallKeys), len(payload.Encode(payload.NewOrder())), payload.Encode(receipt())))
 }

@@ -3,12 +3,15 @@ package main
 import (
 	"fmt"
 	"slices"
+
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 type unit string
 
 const (
 	requestsPerSecond  unit = "requests/s"
+	cpuMicroseconds    unit = "µs of CPU a request"
 	milliseconds       unit = "ms"
 	megabytesPerSecond unit = "MB/s"
 	megabytesOnDisk    unit = "MB on disk"
@@ -51,11 +54,7 @@ func (f *figures) add(r row, server string, value float64) {
 }
 
 func (f *figures) median(r row, server string) (value float64, measured bool) {
-	sorted := slices.Sorted(slices.Values(f.values[cell{r, server}]))
-	if len(sorted) == 0 {
-		return 0, false
-	}
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2, true
+	return harness.Median(f.values[cell{r, server}])
 }
 
 func formatFigure(value float64) string {

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 type options struct {
@@ -23,22 +23,16 @@ type options struct {
 	duration   time.Duration
 	chart      string
 	profileDir string
+	cpu        bool
 }
 
-func main() {
-	log.SetFlags(0)
-	if err := run(); err != nil {
-		log.Fatal("bench: ", err)
-	}
-}
+func main() { harness.Main("bench", run) }
 
-func run() error {
+func run(ctx context.Context) error {
 	opts, err := parseOptions(os.Args[1:])
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 
 	figures, err := measureAll(ctx, opts)
 	writeReport(os.Stdout, opts, figures) // what was measured before a failure still stands
@@ -52,23 +46,29 @@ func run() error {
 func parseOptions(args []string) (options, error) {
 	var opts options
 	workloadNames := func(w workload) []string { return []string{w.name, w.set, "all"} }
-	serverNames := func(s server) []string { return []string{s.name, "all"} }
+	serverNames := func(s server) []string {
+		if s.name == zeroStandard {
+			return []string{s.name, "all"}
+		}
+		return []string{s.name, mainSet, "all"}
+	}
 
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	workloadList := flags.String("workloads", mainSet, "comma list of: "+choices(workloads(), workloadNames))
-	serverList := flags.String("servers", "all", "comma list of: "+choices(servers(), serverNames))
+	serverList := flags.String("servers", mainSet, "comma list of: "+choices(allServers(), serverNames))
 	flags.IntVar(&opts.rounds, "rounds", 3, "interleaved rounds, of which the median counts")
 	flags.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round, in whole seconds, after one second of warm-up")
 	flags.StringVar(&opts.chart, "chart", "../docs/performance.svg", "the chart to draw when every server ran the main set; empty for none")
 	flags.StringVar(&opts.profileDir, "profile", "", "a directory for zero's CPU and allocation profiles, one pair a workload")
+	flags.BoolVar(&opts.cpu, "cpu", false, "also report CPU time a request, which a busy machine disturbs less than the rate")
 	_ = flags.Parse(args) // exits on error
 
-	if opts.rounds < 1 || opts.duration < time.Second || opts.duration%time.Second != 0 || flags.NArg() > 0 {
-		return opts, errors.New("give only flags, with at least one round and a duration in whole seconds")
+	if err := harness.CheckRounds(opts.rounds, opts.duration, flags.Args()); err != nil {
+		return opts, err
 	}
 	var workloadErr, serverErr error
 	opts.workloads, workloadErr = choose(workloads(), workloadNames, *workloadList)
-	opts.servers, serverErr = choose(servers(), serverNames, *serverList)
+	opts.servers, serverErr = choose(allServers(), serverNames, *serverList)
 	return opts, errors.Join(workloadErr, serverErr)
 }
 

@@ -6,19 +6,19 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 // A bench runs trials against one downstream.
 type bench struct {
 	options
-	rig        *rig.Rig
-	downstream *rig.Nginx
+	harness    *harness.Harness
+	downstream *harness.Nginx
+	binaries   map[string]string // by program
 	figures    *figures
 	pacedRate  float64 // half the Gin stack's peak on call
 }
@@ -27,10 +27,10 @@ type bench struct {
 func measureAll(ctx context.Context, opts options) (*figures, error) {
 	b := &bench{options: opts, figures: new(figures)}
 	var err error
-	if b.rig, err = rig.New(); err != nil {
+	if b.harness, err = harness.New(); err != nil {
 		return b.figures, err
 	}
-	defer b.rig.Close()
+	defer b.harness.Close()
 	if err := b.prepare(ctx); err != nil {
 		return b.figures, err
 	}
@@ -48,33 +48,30 @@ func measureAll(ctx context.Context, opts options) (*figures, error) {
 }
 
 func (b *bench) prepare(ctx context.Context) (err error) {
-	programs := map[string]bool{}
+	b.binaries = map[string]string{}
 	for _, w := range b.workloads {
-		for _, s := range able(w, b.servers) {
-			programs[cmp.Or(w.program, s.program)] = true
+		for _, s := range serversFor(w, b.servers) {
+			b.binaries[cmp.Or(w.program, s.program)] = ""
 		}
 		if w.method == latency {
-			programs[gin] = true
+			b.binaries[gin] = ""
 		}
 	}
-	for program := range programs {
+	for program := range b.binaries {
 		log.Print("building ", program)
-		if err := rig.Build(ctx, "./servers/"+program, binaryPath(program)); err != nil {
+		if b.binaries[program], err = harness.Build(ctx, "./servers/"+program, program); err != nil {
 			return err
 		}
 	}
-	runtime.GOMAXPROCS(2) // on one core too: rig.Pace keeps a thread asleep
-	if err := b.rig.LeaveServerCore(ctx); err != nil {
+	runtime.GOMAXPROCS(2) // on one core too: harness.Pace keeps a thread asleep
+	if err := b.harness.LeaveServerCore(ctx); err != nil {
 		return err
 	}
-	b.downstream, err = startDownstream(ctx, b.rig)
+	b.downstream, err = startDownstream(ctx, b.harness)
 	return err
 }
 
-// binaryPath is outside the rig's directory so that unchanged servers are not linked again.
-func binaryPath(program string) string { return filepath.Join("out", "bin", program) }
-
-func able(w workload, servers []server) []server {
+func serversFor(w workload, servers []server) []server {
 	return slices.DeleteFunc(slices.Clone(servers), func(s server) bool { return slices.Contains(w.without, s.name) })
 }
 
@@ -95,7 +92,7 @@ func (b *bench) findPacedRate(ctx context.Context) error {
 // runRounds gives each server a turn in each round, and another server the
 // first turn, so that drift in the machine's speed falls on all alike.
 func (b *bench) runRounds(ctx context.Context, w workload, servers []server) error {
-	servers = able(w, servers)
+	servers = serversFor(w, servers)
 	for round := range b.rounds {
 		for turn := range servers {
 			s := servers[(round+turn)%len(servers)]
@@ -114,28 +111,27 @@ func (b *bench) runRounds(ctx context.Context, w workload, servers []server) err
 
 // runTrial measures w on a fresh process of s.
 func (b *bench) runTrial(ctx context.Context, w workload, s server) ([]reading, error) {
-	binary, err := filepath.Abs(binaryPath(cmp.Or(w.program, s.program)))
-	if err != nil {
-		return nil, err
-	}
-	command := rig.Command{Name: s.name, Args: append([]string{binary}, s.args...), Env: b.environment(w), Cores: b.rig.ServerCore}
+	binary := b.binaries[cmp.Or(w.program, s.program)]
+	command := harness.Command{Name: s.name, Args: append([]string{binary}, s.args...), Env: append(b.environment(w), s.env...), Cores: b.harness.ServerCore}
 	if w.bothCores {
-		command.Cores += "," + b.rig.LoadCore
+		command.Cores += "," + b.harness.LoadCore
 	}
 	command.Env = append(command.Env, fmt.Sprint("GOMAXPROCS=", 1+strings.Count(command.Cores, ",")))
 
 	t := &trial{bench: b, workload: w}
 	if b.profileDir != "" && s.name == zero && w.method != footprint {
-		addrs, err := rig.FreeAddrs(1)
+		addrs, err := harness.FreeAddrs(1)
 		if err != nil {
 			return nil, err
 		}
 		t.profilerAddr = addrs[0]
 		command.Env = append(command.Env, "PPROF_ADDR="+t.profilerAddr)
 	}
-	if t.process, err = b.rig.StartServer(ctx, command); err != nil {
+	process, err := b.harness.StartServer(ctx, command)
+	if err != nil {
 		return nil, err
 	}
+	t.process = process
 	defer t.process.Stop()
 	readings, err := t.run(ctx)
 	if err != nil {

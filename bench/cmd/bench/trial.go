@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 // A method is a way to measure a workload.
@@ -32,7 +32,7 @@ const (
 type trial struct {
 	*bench
 	workload
-	process      *rig.Process
+	process      *harness.Process
 	profilerAddr string // empty if it is not profiled
 }
 
@@ -40,44 +40,50 @@ func (t *trial) run(ctx context.Context) ([]reading, error) {
 	if t.method == download {
 		return t.measureDownload(ctx)
 	}
-	if err := t.checkReply(ctx); err != nil {
+	if err := t.checkResponse(ctx); err != nil {
 		return nil, err
 	}
 	if t.method == footprint {
 		return t.measureFootprint()
 	}
 
-	load := rig.Load{URL: t.process.URL(t.path), Body: t.body, Connections: cmp.Or(t.connections, 64), Duration: time.Second, Refused: t.status != 0}
+	load := harness.Load{URL: t.process.URL(t.path), Body: t.body, Upload: t.upload, Connections: cmp.Or(t.connections, 64), Duration: time.Second, Refused: t.status != 0}
 	if _, err := t.measureLoad(ctx, load); err != nil {
 		return nil, fmt.Errorf("warming up: %w", err)
 	}
 	load.Duration = t.duration
 	profiled := t.startProfile(ctx)
+	cpuBefore, beforeErr := t.process.CPUTime()
 	result, err := t.measureLoad(ctx, load)
-	if err := errors.Join(err, profiled(), t.checkReply(ctx)); err != nil {
+	cpuAfter, afterErr := t.process.CPUTime()
+	if err := errors.Join(err, beforeErr, afterErr, profiled(), t.checkResponse(ctx)); err != nil {
 		return nil, err
 	}
 	if t.method == throughputAndMemory {
 		return t.withPeakMemory(result)
 	}
+	if t.cpu && t.method == throughput {
+		requests := result.value * t.duration.Seconds()
+		return []reading{result, {float64((cpuAfter - cpuBefore).Microseconds()) / requests, cpuMicroseconds}}, nil
+	}
 	return []reading{result}, nil
 }
 
-func (t *trial) measureLoad(ctx context.Context, load rig.Load) (reading, error) {
+func (t *trial) measureLoad(ctx context.Context, load harness.Load) (reading, error) {
 	if t.method != latency {
-		rate, err := t.rig.Saturate(ctx, load)
+		rate, err := t.harness.Saturate(ctx, load)
 		return reading{rate, requestsPerSecond}, err
 	}
-	latencies, err := rig.Pace(ctx, load, t.pacedRate)
+	latencies, err := harness.Pace(ctx, load, t.pacedRate)
 	if err != nil {
 		return reading{}, err
 	}
 	return reading{latencies[len(latencies)*99/100].Seconds() * 1000, milliseconds}, nil
 }
 
-// checkReply fails unless the server gives the workload's answer. Where that is
+// checkResponse fails unless the server gives the workload's answer. Where that is
 // a refusal, it first lets enough calls fail to open a breaker.
-func (t *trial) checkReply(ctx context.Context) error {
+func (t *trial) checkResponse(ctx context.Context) error {
 	for tries := 1; ; tries++ {
 		var body bytes.Buffer
 		status, err := fetch(ctx, t.process.URL(t.path), t.body, &body)
@@ -86,7 +92,7 @@ func (t *trial) checkReply(ctx context.Context) error {
 			return err
 		case status == http.StatusBadGateway && t.status != 0 && tries < 10:
 		case !t.isAnswer(status, body.Bytes()):
-			return fmt.Errorf("wrong reply: status %d, %d bytes: %.200s", status, body.Len(), &body)
+			return fmt.Errorf("wrong response: status %d, %d bytes: %.200s", status, body.Len(), &body)
 		default:
 			return nil
 		}
@@ -127,7 +133,7 @@ func (t *trial) measureDownload(ctx context.Context) ([]reading, error) {
 		return nil, err
 	}
 	if status != http.StatusOK || zeros.zeros != downloadSize || zeros.all != downloadSize {
-		return nil, fmt.Errorf("wrong reply: status %d, %d bytes of which %d are right", status, zeros.all, zeros.zeros)
+		return nil, fmt.Errorf("wrong response: status %d, %d bytes of which %d are right", status, zeros.all, zeros.zeros)
 	}
 	return t.withPeakMemory(reading{downloadSize / 1e6 / took.Seconds(), megabytesPerSecond})
 }
@@ -168,7 +174,7 @@ func (t *trial) startProfile(ctx context.Context) (wait func() error) {
 	return saving.Wait
 }
 
-// fetch GETs url, or POSTs body if there is one, and copies the reply to w. Like
+// fetch GETs url, or POSTs body if there is one, and copies the response to w. Like
 // wrk, it asks for no compression.
 func fetch(ctx context.Context, url string, body []byte, w io.Writer) (status int, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, bytes.NewReader(body))
@@ -180,11 +186,11 @@ func fetch(ctx context.Context, url string, body []byte, w io.Writer) (status in
 		request.Header.Set("Content-Type", "application/json")
 	}
 	client := http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
-	reply, err := client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, err
 	}
-	defer reply.Body.Close()
-	_, err = io.Copy(w, reply.Body)
-	return reply.StatusCode, err
+	defer response.Body.Close()
+	_, err = io.Copy(w, response.Body)
+	return response.StatusCode, err
 }

@@ -11,23 +11,30 @@ import (
 type server struct {
 	name, title string
 	program     string
-	args        []string
+	args, env   []string
 }
 
 const (
-	zero      = "zero"
-	gin       = "gin"
-	fiber     = "fiber"
-	fiberJSON = "fiber-zerojson"
-	bare      = "nethttp"
+	zero         = "zero"
+	gin          = "gin"
+	fiber        = "fiber"
+	fiberTuned   = "fiber-tuned"
+	zeroStandard = "zero-standard"
+	bare         = "nethttp"
 )
 
+// allServers are those that -servers can name.
+func allServers() []server {
+	return append(servers(), server{name: zeroStandard, title: "zero, no fast path", program: zero, env: []string{"ZERO_HTTP_FAST_PATH=false"}})
+}
+
+// servers are those of the chart, which run by default.
 func servers() []server {
 	return []server{
 		{name: zero, title: "zero", program: zero},
 		{name: gin, title: "Gin stack", program: gin},
 		{name: fiber, title: "Fiber", program: fiber},
-		{name: fiberJSON, title: "Fiber, zero's JSON", program: fiber, args: []string{"-zero-json"}},
+		{name: fiberTuned, title: "Tuned Fiber", program: fiber, args: []string{"-tuned"}},
 		{name: bare, title: "Bare net/http", program: bare},
 	}
 }
@@ -47,29 +54,31 @@ type workload struct {
 	path   string
 	body   []byte // to POST
 	status int    // if not 200
-	want   []byte // the whole reply
+	want   []byte // the whole response
 	part   string // or a part of it, where servers differ
 
 	document    string   // the downstream path to fetch, if not /keys
 	env         []string // $HTTP and the like stand for the downstream's details
 	connections int      // if not 64
 	bothCores   bool
+	upload      []byte // if set, 1% of requests POST it to /post, in chunks
 }
 
 func workloads() []workload {
 	hello := payload.Encode(payload.Wrap(payload.Hello()))
 	keySet := func(n int) []byte { return payload.Encode(payload.Wrap(payload.Keys(n))) }
 	keys, rawKeys := keySet(smallKeys), payload.Encode(payload.Keys(smallKeys))
-	fibers := []string{fiber, fiberJSON}
+	order := payload.Encode(payload.NewOrder())
+	fibers := []string{fiber, fiberTuned}
 	const trust = "SERVICE_KEYS_TLS_CA_FILE=$CA_FILE"
 
 	return []workload{
 		{name: "json", set: mainSet, path: "/json", want: hello},
 		{name: "call", set: mainSet, path: "/call", want: keys},
 		{name: "large", set: mainSet, path: "/call", document: "/100kb", want: keySet(keysIn100KB)},
-		{name: "post", set: mainSet, path: "/post", body: payload.Encode(payload.NewOrder()), want: payload.Encode(payload.Wrap(receipt()))},
+		{name: "post", set: mainSet, path: "/post", body: order, want: payload.Encode(payload.Wrap(receipt()))},
 		{name: "p99", set: mainSet, method: latency, path: "/call", want: keys},
-		{name: "smallest", set: mainSet, method: footprint, program: "smallest", path: "/call", want: keys, without: []string{gin, fiber, fiberJSON, bare}},
+		{name: "smallest", set: mainSet, method: footprint, program: "smallest", path: "/call", want: keys, without: []string{gin, fiber, fiberTuned, bare}},
 
 		{name: "do", set: wideSet, path: "/do", want: rawKeys},
 		{name: "httpclient", set: wideSet, path: "/client", want: rawKeys},
@@ -83,6 +92,7 @@ func workloads() []workload {
 		{name: "1gb", set: wideSet, method: download, path: "/download", document: "/1gb"},
 		{name: "routes", set: wideSet, path: "/resource999/42", want: hello, env: []string{"EXTRA_ROUTES=1000"}},
 		{name: "connections", set: wideSet, method: throughputAndMemory, path: "/call", want: keys, connections: 1000},
+		{name: "uploads", set: wideSet, path: "/call", want: keys, upload: order},
 		{name: "cores", set: wideSet, path: "/call", want: keys, bothCores: true},
 		{name: "jsonlogs", set: wideSet, path: "/call", want: keys, env: []string{"LOG_FORMAT=json"}, without: []string{bare}},
 		{name: "static", set: wideSet, path: "/assets/app.js", want: script(), env: []string{"STATIC_DIR=public"}},

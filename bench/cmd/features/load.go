@@ -12,19 +12,19 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/bench/internal/payload"
-	"github.com/zero/zero/bench/internal/rig"
 )
 
 const (
-	connections = 64
-	patience    = 30 * time.Second
+	connections     = 64
+	responseTimeout = 30 * time.Second
 )
 
 // throughput runs load, which returns its rate, and adds the app's CPU time for
 // a request. That figure holds even where the load's own core is the limit.
 func (t *trial) throughput(ctx context.Context, load func() (perSecond float64, err error)) ([]reading, error) {
-	before, err := rig.Scrape(ctx, t.metricsURL)
+	before, err := harness.Scrape(ctx, t.metricsURL)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (t *trial) throughput(ctx context.Context, load func() (perSecond float64, 
 	if err != nil {
 		return nil, err
 	}
-	after, err := rig.Scrape(ctx, t.metricsURL)
+	after, err := harness.Scrape(ctx, t.metricsURL)
 	grew := func(metric string) float64 { return after[metric] - before[metric] }
 	return []reading{
 		{"requests/s", 0, perSecond},
@@ -41,16 +41,16 @@ func (t *trial) throughput(ctx context.Context, load func() (perSecond float64, 
 }
 
 // A headerLoad GETs /json with a header that differs from request to request,
-// and can stop at an exact count, neither of which rig.Saturate does.
+// and can stop at an exact count, neither of which harness.Saturate does.
 type headerLoad struct {
 	header string
 	value  func(n int) string
 	more   func(n int) bool // whether request n is to be sent
 }
 
-// send returns the replies per second. One wrong reply is an error.
+// send returns the responses per second. One wrong response is an error.
 func (t *trial) send(ctx context.Context, l headerLoad) (perSecond float64, err error) {
-	client := &fasthttp.HostClient{Addr: t.app.Addr, MaxConns: connections, MaxIdemponentCallAttempts: 1, ReadTimeout: patience}
+	client := &fasthttp.HostClient{Addr: t.app.Addr, MaxConns: connections, MaxIdemponentCallAttempts: 1, ReadTimeout: responseTimeout}
 	defer client.CloseIdleConnections()
 	want := payload.Encode(payload.Wrap(payload.Hello()))
 	var taken, answered atomic.Int64
@@ -59,15 +59,15 @@ func (t *trial) send(ctx context.Context, l headerLoad) (perSecond float64, err 
 	for range connections {
 		senders.Go(func() error {
 			var request fasthttp.Request
-			var reply fasthttp.Response
+			var response fasthttp.Response
 			request.SetRequestURI(t.app.URL("/json"))
 			for n := int(taken.Add(1) - 1); l.more(n); n = int(taken.Add(1) - 1) {
 				request.Header.Set(l.header, l.value(n))
-				if err := errors.Join(client.Do(&request, &reply), ctx.Err()); err != nil {
+				if err := errors.Join(client.Do(&request, &response), ctx.Err()); err != nil {
 					return err
 				}
-				if reply.StatusCode() != http.StatusOK || !bytes.Equal(bytes.TrimSpace(reply.Body()), want) {
-					return fmt.Errorf("request %d got status %d: %s", n, reply.StatusCode(), reply.Body())
+				if response.StatusCode() != http.StatusOK || !bytes.Equal(bytes.TrimSpace(response.Body()), want) {
+					return fmt.Errorf("request %d got status %d: %s", n, response.StatusCode(), response.Body())
 				}
 				answered.Add(1)
 			}
@@ -85,14 +85,14 @@ func (t *trial) expectRefusal(status int, header, value string) error {
 		status = http.StatusOK
 	}
 	var request fasthttp.Request
-	var reply fasthttp.Response
+	var response fasthttp.Response
 	request.SetRequestURI(t.app.URL("/json"))
 	request.Header.Set(header, value)
-	if err := fasthttp.DoTimeout(&request, &reply, patience); err != nil {
+	if err := fasthttp.DoTimeout(&request, &response, responseTimeout); err != nil {
 		return err
 	}
-	if reply.StatusCode() != status {
-		return fmt.Errorf("%s: %.40s got status %d, not %d", header, value, reply.StatusCode(), status)
+	if response.StatusCode() != status {
+		return fmt.Errorf("%s: %.40s got status %d, not %d", header, value, response.StatusCode(), status)
 	}
 	return nil
 }

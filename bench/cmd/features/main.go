@@ -5,16 +5,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 // A feature is measured on a new process for each side of each round.
@@ -46,20 +44,13 @@ type options struct {
 	duration time.Duration
 }
 
-func main() {
-	log.SetFlags(0)
-	if err := run(); err != nil {
-		log.Fatal("features: ", err)
-	}
-}
+func main() { harness.Main("features", run) }
 
-func run() error {
+func run(ctx context.Context) error {
 	opts, err := parseOptions()
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 
 	var results table
 	err = measureAll(ctx, opts, &results)
@@ -78,8 +69,8 @@ func parseOptions() (opts options, err error) {
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round of jwt or traces, in whole seconds, after one second of warm-up")
 	flag.Parse()
 
-	if opts.rounds < 1 || opts.duration < time.Second || opts.duration%time.Second != 0 || flag.NArg() > 0 {
-		return opts, errors.New("give only flags, with at least one round and a duration in whole seconds")
+	if err := harness.CheckRounds(opts.rounds, opts.duration, flag.Args()); err != nil {
+		return opts, err
 	}
 	wanted := strings.Split(*only, ",")
 	for _, name := range wanted {

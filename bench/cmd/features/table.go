@@ -5,6 +5,8 @@ import (
 	"io"
 	"runtime"
 	"slices"
+
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 type reading struct {
@@ -51,9 +53,9 @@ func (t table) write(w io.Writer, rounds int) {
 }
 
 func (r row) median(on bool) string {
-	sorted := slices.Sorted(slices.Values(r.values[on]))
-	if len(sorted) == 0 {
+	median, measured := harness.Median(r.values[on])
+	if !measured {
 		return "–"
 	}
-	return fmt.Sprintf("%.*f", r.decimals, (sorted[(len(sorted)-1)/2]+sorted[len(sorted)/2])/2)
+	return fmt.Sprintf("%.*f", r.decimals, median)
 }

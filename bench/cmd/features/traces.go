@@ -12,7 +12,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 // A sink is an OTLP collector that decodes nothing until asked, so as to take
@@ -57,7 +57,7 @@ func (s *sink) drain() (spans float64, err error) {
 func measureExport(path string) func(context.Context, *trial) ([]reading, error) {
 	return func(ctx context.Context, t *trial) ([]reading, error) {
 		saturate := func(d time.Duration) (float64, error) {
-			return t.rig.Saturate(ctx, rig.Load{URL: t.app.URL(path), Connections: connections, Duration: d})
+			return t.harness.Saturate(ctx, harness.Load{URL: t.app.URL(path), Connections: connections, Duration: d})
 		}
 		if _, err := saturate(time.Second); err != nil {
 			return nil, fmt.Errorf("warming up: %w", err)
@@ -86,11 +86,11 @@ func measureExport(path string) func(context.Context, *trial) ([]reading, error)
 }
 
 // metricsOnceIdle waits out the requests that wrk left unfinished.
-func (t *trial) metricsOnceIdle(ctx context.Context) (rig.Metrics, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (t *trial) metricsOnceIdle(ctx context.Context) (harness.Metrics, error) {
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	for served := -1.0; ; time.Sleep(50 * time.Millisecond) {
-		now, err := rig.Scrape(ctx, t.metricsURL)
+		now, err := harness.Scrape(ctx, t.metricsURL)
 		if err != nil || now["app_http_in_flight"] == 0 && now["app_http_response"] == served {
 			return now, err
 		}

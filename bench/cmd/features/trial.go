@@ -7,20 +7,19 @@ import (
 	"log"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/bench/internal/payload"
-	"github.com/zero/zero/bench/internal/rig"
 )
 
 // A bench is what all trials share.
 type bench struct {
 	options
-	rig     *rig.Rig
+	harness *harness.Harness
 	binary  string
 	issuer  *issuer
-	nginx   *rig.Nginx
+	nginx   *harness.Nginx
 	sink    sink
 	sinkURL string
 }
@@ -29,17 +28,17 @@ type bench struct {
 type trial struct {
 	*bench
 	on         bool
-	app        *rig.Process
+	app        *harness.Process
 	metricsURL string // on a port of its own, which no feature covers
 	tempDir    string
 }
 
 func measureAll(ctx context.Context, opts options, results *table) (err error) {
 	b := &bench{options: opts}
-	if b.rig, err = rig.New(); err != nil {
+	if b.harness, err = harness.New(); err != nil {
 		return err
 	}
-	defer b.rig.Close()
+	defer b.harness.Close()
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
@@ -64,23 +63,23 @@ func measureAll(ctx context.Context, opts options, results *table) (err error) {
 }
 
 func (b *bench) prepare(ctx context.Context) (err error) {
-	if b.binary, err = filepath.Abs("out/bin/features-app"); err != nil {
+	if b.binary, err = harness.Build(ctx, "./cmd/features/app", "features-app"); err != nil {
 		return err
 	}
 	if b.issuer, err = newIssuer(); err != nil {
 		return err
 	}
-	if err := errors.Join(rig.Build(ctx, "./cmd/features/app", b.binary), b.rig.LeaveServerCore(ctx)); err != nil {
+	if err := b.harness.LeaveServerCore(ctx); err != nil {
 		return err
 	}
-	b.nginx, err = b.rig.StartNginx(ctx, fmt.Sprintf(`location = /jwks { return 200 '%s'; } location = /keys { return 200 '%s'; }`,
+	b.nginx, err = b.harness.StartNginx(ctx, fmt.Sprintf(`location = /jwks { return 200 '%s'; } location = /keys { return 200 '%s'; }`,
 		payload.Encode(b.issuer.keys()), payload.Encode(payload.Keys(2))))
 	return err
 }
 
 func (b *bench) runTrial(ctx context.Context, f feature, on bool) ([]reading, error) {
-	addrs, addrErr := rig.FreeAddrs(2)
-	tempDir, dirErr := os.MkdirTemp(b.rig.Dir, "")
+	addrs, addrErr := harness.FreeAddrs(2)
+	tempDir, dirErr := os.MkdirTemp(b.harness.Dir, "")
 	if err := errors.Join(addrErr, dirErr); err != nil {
 		return nil, err
 	}
@@ -92,7 +91,7 @@ func (b *bench) runTrial(ctx context.Context, f feature, on bool) ([]reading, er
 			env = append(env, strings.NewReplacer("$NGINX", b.nginx.HTTP, "$SINK", b.sinkURL).Replace(setting))
 		}
 	}
-	app, err := b.rig.Start(ctx, rig.Command{Name: "app", Args: []string{b.binary}, Env: env, Cores: b.rig.ServerCore, Addr: addrs[0]})
+	app, err := b.harness.Start(ctx, harness.Command{Name: "app", Args: []string{b.binary}, Env: env, Cores: b.harness.ServerCore, Addr: addrs[0]})
 	if err != nil {
 		return nil, err
 	}

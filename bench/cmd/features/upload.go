@@ -41,13 +41,13 @@ func measureUpload(path string, encode encoding) func(context.Context, *trial) (
 		file, checksum := randomFile(blocks)
 		contentType, body := encode(file)
 		start := time.Now()
-		reply, err := upload(ctx, t.app.URL(path), contentType, body)
+		response, err := upload(ctx, t.app.URL(path), contentType, body)
 		took := time.Since(start)
 		if err != nil {
 			return nil, err
 		}
-		if want := fmt.Sprint(blocks*blockSize, checksum); string(reply) != want {
-			return nil, fmt.Errorf("the reply is %q, not the size and checksum %q", reply, want)
+		if want := fmt.Sprint(blocks*blockSize, checksum); string(response) != want {
+			return nil, fmt.Errorf("the response is %q, not the size and checksum %q", response, want)
 		}
 
 		_, peak, residentErr := t.app.Resident()
@@ -82,10 +82,10 @@ func upload(ctx context.Context, url, contentType string, body io.Reader) ([]byt
 	}
 	request.Header.Set("Content-Type", contentType)
 	client := http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
-	reply, err := client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
-	defer reply.Body.Close()
-	return io.ReadAll(reply.Body)
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
 }

@@ -23,7 +23,7 @@ type peer struct {
 
 // measureConnections times one echo on each connection in turn, while the rest are idle.
 func measureConnections(ctx context.Context, t *trial) ([]reading, error) {
-	ctx, cancel := context.WithTimeout(ctx, 4*patience)
+	ctx, cancel := context.WithTimeout(ctx, 4*responseTimeout)
 	defer cancel()
 	connect := t.keepAlive
 	if t.on {
@@ -70,13 +70,13 @@ func echoOnEach(peers []peer) ([]time.Duration, error) {
 	latencies := make([]time.Duration, len(peers))
 	for i, p := range peers {
 		message, start := fmt.Sprintf("%064d", i), time.Now()
-		reply, err := p.echo(message)
+		response, err := p.echo(message)
 		latencies[i] = time.Since(start)
 		if err != nil {
 			return nil, fmt.Errorf("connection %d: %w", i+1, err)
 		}
-		if reply != message {
-			return nil, fmt.Errorf("connection %d: sent %q and got %q", i+1, message, reply)
+		if response != message {
+			return nil, fmt.Errorf("connection %d: sent %q and got %q", i+1, message, response)
 		}
 	}
 	slices.Sort(latencies)
@@ -107,8 +107,8 @@ func (t *trial) openWebSocket(ctx context.Context) (peer, error) {
 			if err := conn.Write(ctx, websocket.MessageText, []byte(message)); err != nil {
 				return "", err
 			}
-			if reply, open := <-messages; open {
-				return string(reply), nil
+			if response, open := <-messages; open {
+				return string(response), nil
 			}
 			return "", ended
 		},
@@ -126,17 +126,17 @@ func (t *trial) openWebSocket(ctx context.Context) (peer, error) {
 
 // keepAlive connects at its first echo.
 func (t *trial) keepAlive(ctx context.Context) (peer, error) {
-	client := &fasthttp.HostClient{Addr: t.app.Addr, MaxConns: 1, MaxIdleConnDuration: 2 * patience, ReadTimeout: patience}
+	client := &fasthttp.HostClient{Addr: t.app.Addr, MaxConns: 1, MaxIdleConnDuration: 2 * responseTimeout, ReadTimeout: responseTimeout}
 	return peer{
 		echo: func(message string) (string, error) {
-			request, reply := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+			request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 			defer fasthttp.ReleaseRequest(request)
-			defer fasthttp.ReleaseResponse(reply)
+			defer fasthttp.ReleaseResponse(response)
 			request.Header.SetMethod(http.MethodPost)
 			request.SetRequestURI(t.app.URL("/echo"))
 			request.SetBodyString(message)
-			err := errors.Join(client.Do(request, reply), ctx.Err())
-			return string(reply.Body()), err
+			err := errors.Join(client.Do(request, response), ctx.Err())
+			return string(response.Body()), err
 		},
 		finish: func() error {
 			client.CloseIdleConnections()

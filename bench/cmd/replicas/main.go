@@ -9,28 +9,24 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/signal"
-	"syscall"
+
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 func main() {
-	log.SetFlags(0)
-	run := report
 	switch os.Getenv(roleKey) {
 	case replicaRole:
-		run = serveReplica
+		log.Fatal(serveReplica())
 	case appRole:
-		run = serveApp
-	}
-	if err := run(); err != nil {
-		log.Fatal("replicas: ", err)
+		if err := serveApp(); err != nil {
+			log.Fatal(err)
+		}
+	default:
+		harness.Main("replicas", report)
 	}
 }
 
-func report() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
+func report(ctx context.Context) error {
 	fmt.Println("| Scenario | Feature off | Feature on | Target | Met |\n|---|---|---|---|---|")
 	var missed error
 	for _, s := range scenarios() {

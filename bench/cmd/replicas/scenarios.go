@@ -7,25 +7,25 @@ import (
 	"net"
 	"time"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/service"
 )
 
 type scenario struct {
 	name, target string
-	replicas     []manner
-	run          func(ctx context.Context, st *stage, on bool) (figure, error)
+	replicas     []behavior
+	run          func(ctx context.Context, c *cluster, on bool) (figure, error)
 	show         func(figure) string
 	met          func(off, on figure) bool
 }
 
 func scenarios() []scenario {
-	tail := manner{TailShare: 0.02}
+	tail := behavior{TailShare: 0.02}
 	slowShare := func(f figure) float64 { return float64(f.requests[0]) / float64(f.calls) }
 	return []scenario{{
 		name:     "3 replicas, one killed and restarted; 2 retries",
 		target:   "no failed GET; it gets traffic again",
-		replicas: make([]manner, 3),
+		replicas: make([]behavior, 3),
 		run:      killAndRestart,
 		show: func(f figure) string {
 			return fmt.Sprintf("%d of %d failed; %d reached it after the restart", f.failed, f.calls, f.requests[0])
@@ -34,18 +34,18 @@ func scenarios() []scenario {
 	}, {
 		name:     "3 replicas, one 200 ms slower",
 		target:   "it gets under 10% of calls",
-		replicas: []manner{{Slower: 200 * time.Millisecond}, {}, {}},
-		run: func(ctx context.Context, st *stage, on bool) (figure, error) {
-			return st.call(ctx, traffic{calls: 2000}, on)
+		replicas: []behavior{{Slower: 200 * time.Millisecond}, {}, {}},
+		run: func(ctx context.Context, c *cluster, on bool) (figure, error) {
+			return c.call(ctx, traffic{calls: 2000}, on)
 		},
 		show: func(f figure) string { return fmt.Sprintf("it gets %.1f%%", 100*slowShare(f)) },
 		met:  func(_, on figure) bool { return on.failed == 0 && slowShare(on) < 0.1 },
 	}, {
-		name:     "2% of replies take 500 ms; hedge at 25 ms",
+		name:     "2% of responses take 500 ms; hedge at 25 ms",
 		target:   "p99 5x lower, for at most 5% more requests",
-		replicas: []manner{tail, tail, tail},
-		run: func(ctx context.Context, st *stage, on bool) (figure, error) {
-			return st.call(ctx, traffic{calls: 5000}, true, when(on, service.WithHedgeAfter(25*time.Millisecond)))
+		replicas: []behavior{tail, tail, tail},
+		run: func(ctx context.Context, c *cluster, on bool) (figure, error) {
+			return c.call(ctx, traffic{calls: 5000}, true, when(on, service.WithHedgeAfter(25*time.Millisecond)))
 		},
 		show: func(f figure) string {
 			return fmt.Sprintf("p99 %d ms; %.3f requests a call", f.p99.Milliseconds(), f.load())
@@ -56,9 +56,9 @@ func scenarios() []scenario {
 	}, {
 		name:     "A total outage; 3 retries, no breaker, budget 20%",
 		target:   "at most 1.3x the load",
-		replicas: []manner{{Down: true}},
-		run: func(ctx context.Context, st *stage, on bool) (figure, error) {
-			return st.call(ctx, traffic{calls: 2000}, false, service.WithMaxRetries(3), service.WithRetryBase(time.Millisecond),
+		replicas: []behavior{{Down: true}},
+		run: func(ctx context.Context, c *cluster, on bool) (figure, error) {
+			return c.call(ctx, traffic{calls: 2000}, false, service.WithMaxRetries(3), service.WithRetryBase(time.Millisecond),
 				service.WithBreakerThreshold(0), when(on, service.WithRetryBudget(20)))
 		},
 		show: func(f figure) string { return fmt.Sprintf("%.2fx the load", f.load()) },
@@ -66,7 +66,7 @@ func scenarios() []scenario {
 	}, {
 		name:     "3 processes share a limit of 100 through Redis",
 		target:   "exactly 100 reach the server",
-		replicas: make([]manner, 1),
+		replicas: make([]behavior, 1),
 		run:      shareALimit,
 		show:     func(f figure) string { return fmt.Sprintf("%d of %d reach it", f.allRequests(), f.calls) },
 		met:      func(_, on figure) bool { return on.allRequests() == 100 },
@@ -81,42 +81,42 @@ func when(on bool, option service.Option) service.Option {
 }
 
 // killAndRestart goes on for long enough that an ejection ends.
-func killAndRestart(ctx context.Context, st *stage, on bool) (figure, error) {
-	victim, restarted := st.replicas[0], make(chan error)
+func killAndRestart(ctx context.Context, c *cluster, on bool) (figure, error) {
+	victim, restarted := c.replicas[0], make(chan error)
 	go func() {
 		time.Sleep(2 * time.Second)
 		victim.Stop()
 		time.Sleep(2 * time.Second)
-		_, err := st.Start(ctx, victim.Command)
+		_, err := c.Start(ctx, victim.Command)
 		restarted <- err
 	}()
-	f, err := st.call(ctx, traffic{calls: 7500, interval: 2 * time.Millisecond}, on, service.WithMaxRetries(2))
+	f, err := c.call(ctx, traffic{calls: 7500, interval: 2 * time.Millisecond}, on, service.WithMaxRetries(2))
 	return f, errors.Join(err, <-restarted)
 }
 
-func shareALimit(ctx context.Context, st *stage, on bool) (figure, error) {
-	addrs, err := rig.FreeAddrs(1)
+func shareALimit(ctx context.Context, c *cluster, on bool) (figure, error) {
+	addrs, err := harness.FreeAddrs(1)
 	if err != nil {
 		return figure{}, err
 	}
 	host, port, _ := net.SplitHostPort(addrs[0])
-	redis := rig.Command{Name: "redis", Args: []string{"redis-server", "--bind", host, "--port", port, "--save", ""}, Cores: st.cores(), Addr: addrs[0]}
-	if _, err := st.Start(ctx, redis); err != nil {
+	redis := harness.Command{Name: "redis", Args: []string{"redis-server", "--bind", host, "--port", port, "--save", ""}, Cores: c.cores(), Addr: addrs[0]}
+	if _, err := c.Start(ctx, redis); err != nil {
 		return figure{}, err
 	}
 	store := "memory"
 	if on {
 		store = "redis"
 	}
-	apps := make([]*rig.Process, 3)
+	apps := make([]*harness.Process, 3)
 	for i := range apps {
-		apps[i], err = st.startSelf(ctx, appRole, i, "REDIS_HOST="+host, "REDIS_PORT="+port,
-			"SERVICE_API_URL="+st.replicas[0].URL(""), "SERVICE_API_RATE_LIMIT=100", "SERVICE_API_RATE_LIMIT_STORE="+store)
+		apps[i], err = c.startSelf(ctx, appRole, i, "REDIS_HOST="+host, "REDIS_PORT="+port,
+			"SERVICE_API_URL="+c.replicas[0].URL(""), "SERVICE_API_RATE_LIMIT=100", "SERVICE_API_RATE_LIMIT_STORE="+store)
 		if err != nil {
 			return figure{}, err
 		}
 	}
-	clients, err := st.clientsOf(apps, false)
+	clients, err := c.clientsOf(apps, false)
 	if err != nil {
 		return figure{}, err
 	}

@@ -18,7 +18,7 @@ const (
 	roleKey     = "REPLICAS_ROLE"
 	replicaRole = "replica"
 	appRole     = "app"
-	mannerKey   = "REPLICAS_MANNER"
+	behaviorKey = "REPLICAS_BEHAVIOR"
 )
 
 const (
@@ -26,17 +26,17 @@ const (
 	tailDelay  = 500 * time.Millisecond
 )
 
-// A manner is how a replica departs from a 200 after usualDelay.
-type manner struct {
+// A behavior is how a replica departs from a 200 after usualDelay.
+type behavior struct {
 	Slower    time.Duration
-	TailShare float64 // of replies, which take tailDelay
+	TailShare float64 // of responses, which take tailDelay
 	Down      bool    // it answers 503
 }
 
 // serveReplica counts the requests for /work, and tells that at /count.
 func serveReplica() error {
-	var m manner
-	if err := json.Unmarshal([]byte(os.Getenv(mannerKey)), &m); err != nil {
+	var m behavior
+	if err := json.Unmarshal([]byte(os.Getenv(behaviorKey)), &m); err != nil {
 		return err
 	}
 	var requests atomic.Int64

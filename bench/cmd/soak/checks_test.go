@@ -7,58 +7,58 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 const aGet, aPost, aStream = request(get), request(post), request(stream)
 
-func soundRun() *evidence {
-	e := &evidence{deliveries: map[request]int{aPost: 1}, logged: appLog{requests: map[request]logEntry{}}, inFlightAtSignal: 1}
+func soundRun() *results {
+	res := &results{deliveries: map[request]int{aPost: 1}, logged: appLog{requests: map[request]logEntry{}}, inFlightAtSignal: 1}
 	for r := range request(kindCount) {
-		e.outcomes = append(e.outcomes, outcome{answered, http.StatusOK})
-		e.logged.requests[r] = logEntry{1, http.StatusOK}
+		res.outcomes = append(res.outcomes, outcome{answered, http.StatusOK})
+		res.logged.requests[r] = logEntry{1, http.StatusOK}
 	}
-	e.outcomes = append(e.outcomes, outcome{verdict: unaccepted})
+	res.outcomes = append(res.outcomes, outcome{verdict: unaccepted})
 	for range 5 {
-		e.samples = append(e.samples, rig.Metrics{
+		res.samples = append(res.samples, harness.Metrics{
 			"go_memstats_heap_inuse_bytes": 1, "process_resident_memory_bytes": 1, "go_goroutines": 1, "process_open_fds": 1,
 			"app_http_service_retries_total": 1, "app_http_service_hedges_total": 1, "app_circuit_open_total": 1, "app_http_service_token_fetches_total": 1,
 		})
 	}
-	return e
+	return res
 }
 
 func TestEachFaultFailsItsOwnCheckAlone(t *testing.T) {
 	if !report(io.Discard, soundRun().checks()) {
 		t.Fatal("a sound run failed")
 	}
-	ending := func(metric string, value float64) func(*evidence) {
-		return func(e *evidence) { e.samples[4][metric] = value }
+	ending := func(metric string, value float64) func(*results) {
+		return func(res *results) { res.samples[4][metric] = value }
 	}
 	for i, fault := range []struct {
 		check string
-		spoil func(*evidence)
+		spoil func(*results)
 	}{
-		{"replies", func(e *evidence) { e.wrongReplies.add("another's ID") }},
-		{"availability", func(e *evidence) { e.outcomes[aGet].verdict = honestError }},
-		{"POSTs", func(e *evidence) { e.deliveries[aPost] = 2 }},
-		{"POSTs", func(e *evidence) { clear(e.deliveries) }},
-		{"trouble", ending("app_circuit_open_total", 0)},
+		{"responses", func(res *results) { res.wrongResponses.add("another's ID") }},
+		{"availability", func(res *results) { res.outcomes[aGet].verdict = gatewayError }},
+		{"POSTs", func(res *results) { res.deliveries[aPost] = 2 }},
+		{"POSTs", func(res *results) { clear(res.deliveries) }},
+		{"faults", ending("app_circuit_open_total", 0)},
 		{"heap MiB", ending("go_memstats_heap_inuse_bytes", 20<<20)},
 		{"RSS MiB", ending("process_resident_memory_bytes", 20<<20)},
 		{"goroutines", ending("go_goroutines", 100)},
-		{"goroutines", func(e *evidence) { delete(e.samples[1], "go_goroutines") }},
+		{"goroutines", func(res *results) { delete(res.samples[1], "go_goroutines") }},
 		{"descriptors", ending("process_open_fds", 100)},
-		{"log", func(e *evidence) { delete(e.logged.requests, aGet) }},
-		{"log", func(e *evidence) { e.logged.requests[aGet] = logEntry{2, http.StatusOK} }},
-		{"log", func(e *evidence) { e.logged.requests[aGet] = logEntry{1, http.StatusBadGateway} }},
-		{"log", func(e *evidence) { e.logged.requests[aStream+1] = logEntry{1, http.StatusOK} }},
-		{"SIGTERM", func(e *evidence) { e.exit = errors.New("exit status 1") }},
-		{"SIGTERM", func(e *evidence) { e.inFlightAtSignal = 0 }},
+		{"log", func(res *results) { delete(res.logged.requests, aGet) }},
+		{"log", func(res *results) { res.logged.requests[aGet] = logEntry{2, http.StatusOK} }},
+		{"log", func(res *results) { res.logged.requests[aGet] = logEntry{1, http.StatusBadGateway} }},
+		{"log", func(res *results) { res.logged.requests[aStream+1] = logEntry{1, http.StatusOK} }},
+		{"SIGTERM", func(res *results) { res.exit = errors.New("exit status 1") }},
+		{"SIGTERM", func(res *results) { res.inFlightAtSignal = 0 }},
 	} {
-		e := soundRun()
-		fault.spoil(e)
-		failed := slices.DeleteFunc(e.checks(), func(c check) bool { return c.count == 0 })
+		res := soundRun()
+		fault.spoil(res)
+		failed := slices.DeleteFunc(res.checks(), func(c check) bool { return c.count == 0 })
 		if len(failed) != 1 || failed[0].name != fault.check || report(io.Discard, failed) {
 			t.Errorf("fault %d: want only %s to fail, got %v", i, fault.check, failed)
 		}
@@ -78,16 +78,16 @@ func TestOnlyOwnAnswersAndHonestErrorsPass(t *testing.T) {
 		"own answer":               {aGet, aGet, 200, `{"data":{"id":0}}`, true, answered},
 		"another's answer":         {aGet, aGet, 200, `{"data":{"id":1}}`, true, wrong},
 		"another's correlation ID": {aGet, aPost, 200, `{"data":{"id":0}}`, true, wrong},
-		"502 in the error shape":   {aGet, aGet, 502, refusal, true, honestError},
+		"502 in the error shape":   {aGet, aGet, 502, refusal, true, gatewayError},
 		"502 in another shape":     {aGet, aGet, 502, `{"message":"x"}`, true, wrong},
 		"500":                      {aGet, aGet, 500, refusal, true, wrong},
-		"visibly cut stream":       {aStream, aStream, 200, half, false, visiblyCut},
+		"visibly cut stream":       {aStream, aStream, 200, half, false, truncated},
 		"cut stream passed as all": {aStream, aStream, 200, half, true, wrong},
 		"cut stream of other text": {aStream, aStream, 200, "x", false, wrong},
 	} {
-		reply := &http.Response{StatusCode: c.status, Header: http.Header{"Content-Type": {"application/json"}}}
-		reply.Header.Set("X-Correlation-ID", c.echoed.correlationID())
-		if got := c.sent.judge(reply, []byte(c.body), c.whole); got != c.want {
+		response := &http.Response{StatusCode: c.status, Header: http.Header{"Content-Type": {"application/json"}}}
+		response.Header.Set("X-Correlation-ID", c.echoed.correlationID())
+		if got := c.sent.classify(response, []byte(c.body), c.whole); got != c.want {
 			t.Errorf("%s: verdict %d, want %d", name, got, c.want)
 		}
 	}

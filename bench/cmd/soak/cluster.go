@@ -10,14 +10,11 @@ import (
 	"time"
 
 	"github.com/zero/zero/bench/cmd/soak/internal/echo"
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 const (
-	// The binaries are outside the rig's directory so that unchanged ones are not linked again.
-	appBinary        = "out/bin/soak-app"
-	downstreamBinary = "out/bin/soak-downstream"
-	journalName      = "journal"
+	journalName = "journal"
 
 	upTime, downTime = 3 * time.Second, time.Second
 	// outageEvery is how many kills pass before one takes a whole service, which opens its breaker.
@@ -37,23 +34,23 @@ func services() []service {
 
 // A cluster is the app and all that it calls.
 type cluster struct {
-	rig        *rig.Rig
+	harness    *harness.Harness
 	random     *rand.Rand
-	app        *rig.Process
+	app        *harness.Process
 	metricsURL string
-	replicas   [][]*rig.Process // by service
+	replicas   [][]*harness.Process // by service
 	kills      int
 }
 
-func startCluster(ctx context.Context, r *rig.Rig, seed uint64) (*cluster, error) {
-	c := &cluster{rig: r, random: rand.New(rand.NewPCG(seed, 0))}
-	app, appErr := build(ctx, "./cmd/soak/app", appBinary)
-	downstream, downstreamErr := build(ctx, "./cmd/soak/downstream", downstreamBinary)
-	if err := errors.Join(appErr, downstreamErr, r.WriteFile(journalName, nil)); err != nil {
+func startCluster(ctx context.Context, h *harness.Harness, seed uint64) (*cluster, error) {
+	c := &cluster{harness: h, random: rand.New(rand.NewPCG(seed, 0))}
+	app, appErr := harness.Build(ctx, "./cmd/soak/app", "soak-app")
+	downstream, downstreamErr := harness.Build(ctx, "./cmd/soak/downstream", "soak-downstream")
+	if err := errors.Join(appErr, downstreamErr, h.WriteFile(journalName, nil)); err != nil {
 		return nil, err
 	}
 	// The replicas serve with nginx's certificate.
-	issuer, err := r.StartNginx(ctx, fmt.Sprintf(
+	issuer, err := h.StartNginx(ctx, fmt.Sprintf(
 		`location = /token { return 200 '{"access_token":"$msec","token_type":"Bearer","expires_in":%.0f}'; }`, echo.TokenLife.Seconds()))
 	if err != nil {
 		return nil, err
@@ -69,30 +66,23 @@ func startCluster(ctx context.Context, r *rig.Rig, seed uint64) (*cluster, error
 	}
 	env = append(env, "LOG_FORMAT=json", "DOWNSTREAMS="+strings.Join(names, ","))
 	// Both cores, so that the app's goroutines can truly race.
-	if c.app, err = r.StartServer(ctx, rig.Command{Name: "app", Args: []string{app}, Env: env, Cores: r.ServerCore + "," + r.LoadCore}); err != nil {
+	if c.app, err = h.StartServer(ctx, harness.Command{Name: "app", Args: []string{app}, Env: env, Cores: h.ServerCore + "," + h.LoadCore}); err != nil {
 		return nil, err
 	}
 	c.metricsURL = c.app.URL("/metrics")
 	return c, nil
 }
 
-func build(ctx context.Context, pkg, binary string) (path string, err error) {
-	if err := rig.Build(ctx, pkg, binary); err != nil {
-		return "", err
-	}
-	return filepath.Abs(binary)
-}
-
-func (c *cluster) journalPath() string { return filepath.Join(c.rig.Dir, journalName) }
+func (c *cluster) journalPath() string { return filepath.Join(c.harness.Dir, journalName) }
 
 func (c *cluster) startReplicas(ctx context.Context, binary string, s service) (addrs []string, err error) {
-	if addrs, err = rig.FreeAddrs(s.replicas); err != nil {
+	if addrs, err = harness.FreeAddrs(s.replicas); err != nil {
 		return nil, err
 	}
-	replicas := make([]*rig.Process, len(addrs))
+	replicas := make([]*harness.Process, len(addrs))
 	for i, addr := range addrs {
 		args := []string{binary, "-addr", addr, "-protocol", s.name, "-seed", fmt.Sprint(c.random.Uint64()), "-journal", c.journalPath()}
-		if replicas[i], err = c.rig.Start(ctx, rig.Command{Name: fmt.Sprint(s.name, "-", i), Args: args, Cores: c.rig.LoadCore, Addr: addr}); err != nil {
+		if replicas[i], err = c.harness.Start(ctx, harness.Command{Name: fmt.Sprint(s.name, "-", i), Args: args, Cores: c.harness.LoadCore, Addr: addr}); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +91,7 @@ func (c *cluster) startReplicas(ctx context.Context, binary string, s service) (
 }
 
 // settings returns the app's keys for s.
-func (s service) settings(addrs []string, issuer *rig.Nginx) []string {
+func (s service) settings(addrs []string, issuer *harness.Nginx) []string {
 	keys := []string{"URL=http://" + addrs[0], "API_KEY=" + echo.APIKey}
 	if s.secure {
 		keys = []string{
@@ -123,17 +113,17 @@ func (c *cluster) killAndRestartUntil(ctx context.Context, end time.Time) error 
 		if err := sleep(ctx, upTime); err != nil {
 			return err
 		}
-		victims := c.replicas[turn%len(c.replicas)]
+		killed := c.replicas[turn%len(c.replicas)]
 		if turn%outageEvery != 0 {
-			victims = victims[c.random.IntN(len(victims)):][:1]
+			killed = killed[c.random.IntN(len(killed)):][:1]
 		}
-		for _, p := range victims {
+		for _, p := range killed {
 			p.Stop()
 			c.kills++
 		}
 		err := sleep(ctx, downTime)
-		for i := 0; i < len(victims) && err == nil; i++ {
-			victims[i], err = c.rig.Start(ctx, victims[i].Command)
+		for i := 0; i < len(killed) && err == nil; i++ {
+			killed[i], err = c.harness.Start(ctx, killed[i].Command)
 		}
 		if err != nil {
 			return err

@@ -16,22 +16,22 @@ import (
 
 const (
 	callers = 64
-	// patience is several times what a request's attempts can take together.
-	patience = 10 * time.Second
+	// responseTimeout is several times what a request's attempts can take together.
+	responseTimeout = 10 * time.Second
 )
 
 // A load is a set of callers, each with a connection of its own. They use no
 // http.Client, which would hide a dropped request by sending it again.
 type load struct {
 	addr               string
-	rushing, signalled atomic.Bool
+	unpaced, signalled atomic.Bool
 	inFlight           atomic.Int64
 	cancel             context.CancelFunc
 	running            sync.WaitGroup
 
-	mu           sync.Mutex
-	outcomes     []outcome // by request
-	wrongReplies offences
+	mu             sync.Mutex
+	outcomes       []outcome // by request
+	wrongResponses violations
 }
 
 func startLoad(ctx context.Context, addr string, perSecond int) *load {
@@ -46,7 +46,7 @@ func startLoad(ctx context.Context, addr string, perSecond int) *load {
 			case due <- struct{}{}:
 			case <-ctx.Done():
 			}
-			if !l.rushing.Load() {
+			if !l.unpaced.Load() {
 				next = next.Add(interval)
 			}
 		}
@@ -58,26 +58,26 @@ func startLoad(ctx context.Context, addr string, perSecond int) *load {
 }
 
 // stop waits for the requests that are under way. It may be called again.
-func (l *load) stop() ([]outcome, offences) {
+func (l *load) stop() ([]outcome, violations) {
 	l.cancel()
 	l.running.Wait()
-	return l.outcomes, l.wrongReplies
+	return l.outcomes, l.wrongResponses
 }
 
 // call sends a request whenever one is due, until the app has stopped listening.
 func (l *load) call(due <-chan struct{}) {
 	c := caller{addr: l.addr}
-	defer c.hangUp()
+	defer c.closeConn()
 	for range due {
 		r := l.next()
 		// The kernel resets a connection that is still in the queue when the port closes.
 		accepted, early := c.conn != nil, !l.signalled.Load()
 		l.inFlight.Add(1)
-		reply, body, err := c.exchange(r.wire())
+		response, body, err := c.roundTrip(r.encode())
 		l.inFlight.Add(-1)
 		switch {
-		case reply != nil:
-			l.record(r, outcome{r.judge(reply, body, err == nil), uint16(reply.StatusCode)}, body, err)
+		case response != nil:
+			l.record(r, outcome{r.classify(response, body, err == nil), uint16(response.StatusCode)}, body, err)
 		case !l.signalled.Load() || accepted && early:
 			l.record(r, outcome{verdict: lost}, nil, err)
 		default:
@@ -98,46 +98,46 @@ func (l *load) record(r request, o outcome, body []byte, err error) {
 	defer l.mu.Unlock()
 	l.outcomes[r] = o
 	if o.verdict == wrong || o.verdict == lost {
-		l.wrongReplies.add(fmt.Sprintf("%s got status %d, %d bytes %.80q, error %v", r, o.status, len(body), body, err))
+		l.wrongResponses.add(fmt.Sprintf("%s got status %d, %d bytes %.80q, error %v", r, o.status, len(body), body, err))
 	}
 }
 
 type caller struct {
-	addr    string
-	conn    net.Conn // nil until it is needed
-	replies *bufio.Reader
+	addr      string
+	conn      net.Conn // nil until it is needed
+	responses *bufio.Reader
 }
 
-// exchange returns a reply even with an error, if its headers came.
-func (c *caller) exchange(request []byte) (reply *http.Response, body []byte, err error) {
+// roundTrip returns a response even with an error, if its headers came.
+func (c *caller) roundTrip(request []byte) (response *http.Response, body []byte, err error) {
 	if c.conn == nil {
-		if c.conn, err = net.DialTimeout("tcp", c.addr, patience); err != nil {
+		if c.conn, err = net.DialTimeout("tcp", c.addr, responseTimeout); err != nil {
 			return nil, nil, err
 		}
-		c.replies = bufio.NewReader(c.conn)
+		c.responses = bufio.NewReader(c.conn)
 	}
 	defer func() {
-		if err != nil || reply.Close {
-			c.hangUp()
+		if err != nil || response.Close {
+			c.closeConn()
 		}
 	}()
-	if err := c.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := c.conn.SetDeadline(time.Now().Add(responseTimeout)); err != nil {
 		return nil, nil, err
 	}
 	if _, err := c.conn.Write(request); err != nil {
 		return nil, nil, err
 	}
-	if reply, err = http.ReadResponse(c.replies, nil); err != nil {
+	if response, err = http.ReadResponse(c.responses, nil); err != nil {
 		return nil, nil, err
 	}
-	body, err = io.ReadAll(reply.Body)
+	body, err = io.ReadAll(response.Body)
 	if errors.Is(err, os.ErrDeadlineExceeded) { // left hanging, which is not the same as cut
 		return nil, nil, err
 	}
-	return reply, body, err
+	return response, body, err
 }
 
-func (c *caller) hangUp() {
+func (c *caller) closeConn() {
 	if c.conn != nil {
 		_ = c.conn.Close()
 		c.conn = nil

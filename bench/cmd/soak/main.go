@@ -11,24 +11,22 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 const (
-	// leastDuration has room for every kind of trouble.
-	leastDuration = 20 * time.Second
+	// minDuration has room for every kind of fault.
+	minDuration = 20 * time.Second
 	// settledDuration puts the early samples past the 90 s for which a broken
 	// HTTP/2 connection's idle timer keeps its buffers.
 	settledDuration = 6 * time.Minute
-	// rushTime is how long the load runs unpaced, so that SIGTERM finds every caller busy.
-	rushTime = 500 * time.Millisecond
-	keptLog  = "out/soak.log"
+	// unpacedTime is how long the load runs unpaced, so that SIGTERM finds every caller busy.
+	unpacedTime = 500 * time.Millisecond
+	keptLog     = "out/soak.log"
 )
 
 type options struct {
@@ -37,31 +35,24 @@ type options struct {
 	seed     uint64
 }
 
-func main() {
-	log.SetFlags(0)
-	if err := run(); err != nil {
-		log.Fatal("soak: ", err)
-	}
-}
+func main() { harness.Main("soak", run) }
 
-func run() error {
+func run(ctx context.Context) error {
 	var opts options
 	flag.DurationVar(&opts.duration, "duration", 10*time.Minute, "length of the load")
 	flag.IntVar(&opts.rate, "rate", 400, "requests a second; each adds about 450 bytes to a temporary log")
 	flag.Uint64Var(&opts.seed, "seed", 1, "decides the faults and the kills")
 	flag.Parse()
-	if opts.duration < leastDuration || opts.rate < 100 || opts.rate > 5000 || flag.NArg() > 0 {
-		return fmt.Errorf("give only flags, with a duration of at least %s and a rate from 100 to 5000", leastDuration)
+	if opts.duration < minDuration || opts.rate < 100 || opts.rate > 5000 || flag.NArg() > 0 {
+		return fmt.Errorf("give only flags, with a duration of at least %s and a rate from 100 to 5000", minDuration)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 
-	r, err := rig.New()
+	h, err := harness.New()
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	c, err := startCluster(ctx, r, opts.seed)
+	defer h.Close()
+	c, err := startCluster(ctx, h, opts.seed)
 	if err != nil {
 		return err
 	}
@@ -69,8 +60,8 @@ func run() error {
 	if opts.duration < settledDuration {
 		log.Printf("in less than %s, memory may still be settling and fail its checks", settledDuration)
 	}
-	e, err := soak(ctx, c, opts)
-	if err == nil && !report(os.Stdout, e.checks()) {
+	res, err := soak(ctx, c, opts)
+	if err == nil && !report(os.Stdout, res.checks()) {
 		err = errors.New("a check failed")
 	}
 	if err != nil {
@@ -79,9 +70,9 @@ func run() error {
 	return nil
 }
 
-// soak runs the load to the app's end and gathers the evidence.
-func soak(ctx context.Context, c *cluster, opts options) (*evidence, error) {
-	e := new(evidence)
+// soak runs the load to the app's end and gathers the results.
+func soak(ctx context.Context, c *cluster, opts options) (*results, error) {
+	res := new(results)
 	l := startLoad(ctx, c.app.Addr, opts.rate)
 	defer l.stop()
 
@@ -89,25 +80,25 @@ func soak(ctx context.Context, c *cluster, opts options) (*evidence, error) {
 	end := time.Now().Add(opts.duration)
 	steady.Go(func() error { return c.killAndRestartUntil(ctx, end) })
 	steady.Go(func() (err error) {
-		e.samples, err = takeSamples(ctx, c.metricsURL, opts.duration)
+		res.samples, err = takeSamples(ctx, c.metricsURL, opts.duration)
 		return err
 	})
 	if err := steady.Wait(); err != nil {
 		return nil, err
 	}
 
-	l.rushing.Store(true)
-	time.Sleep(rushTime)
+	l.unpaced.Store(true)
+	time.Sleep(unpacedTime)
 	l.signalled.Store(true)
-	e.inFlightAtSignal = int(l.inFlight.Load())
-	e.shutdown, e.exit = c.app.Terminate()
-	e.outcomes, e.wrongReplies = l.stop()
-	e.kills = c.kills
+	res.inFlightAtSignal = int(l.inFlight.Load())
+	res.shutdown, res.exit = c.app.Terminate()
+	res.outcomes, res.wrongResponses = l.stop()
+	res.kills = c.kills
 
 	var logErr, journalErr error
-	e.logged, logErr = readFile(c.app.LogPath(), readLog)
-	e.deliveries, journalErr = readFile(c.journalPath(), readJournal)
-	return e, errors.Join(logErr, journalErr)
+	res.logged, logErr = readFile(c.app.LogPath(), readLog)
+	res.deliveries, journalErr = readFile(c.journalPath(), readJournal)
+	return res, errors.Join(logErr, journalErr)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -41,8 +41,8 @@ func (r request) route() string {
 
 func (r request) String() string { return r.correlationID() + " (" + r.route() + ")" }
 
-// wire returns r as HTTP/1.1.
-func (r request) wire() []byte {
+// encode returns r as HTTP/1.1.
+func (r request) encode() []byte {
 	target, body := fmt.Sprintf("GET /%s/items/%d", r.service(), r), ""
 	switch r.kind() {
 	case post:
@@ -63,41 +63,41 @@ func (r request) answer() []byte {
 type verdict uint8
 
 const (
-	unaccepted verdict = iota // no reply, to a request that came too late to be owed one
-	lost                      // no reply, though one was owed
+	unaccepted verdict = iota // no response, to a request that came too late to be owed one
+	lost                      // no response, though one was owed
 	answered
-	honestError
-	visiblyCut // a stream that was right until it broke off, as the caller could tell
+	gatewayError
+	truncated // a stream that was right until it broke off, as the caller could tell
 	wrong
 )
 
 // An outcome is small, since one is kept for every request.
 type outcome struct {
 	verdict verdict
-	status  uint16 // 0 if no reply came
+	status  uint16 // 0 if no response came
 }
 
-// judge is given as much of the body as came, and whether it ended properly.
-func (r request) judge(reply *http.Response, body []byte, whole bool) verdict {
-	ok := reply.StatusCode == http.StatusOK
+// classify is given as much of the body as came, and whether it ended properly.
+func (r request) classify(response *http.Response, body []byte, whole bool) verdict {
+	ok := response.StatusCode == http.StatusOK
 	if r.kind() != stream {
 		body = bytes.TrimSuffix(body, []byte("\n"))
 	}
 	switch {
-	case reply.Header.Get("X-Correlation-ID") != r.correlationID():
+	case response.Header.Get("X-Correlation-ID") != r.correlationID():
 		return wrong
 	case ok && whole && bytes.Equal(body, r.answer()):
 		return answered
 	case ok && !whole && r.kind() == stream && bytes.HasPrefix(r.answer(), body):
-		return visiblyCut
-	case whole && blamesDownstream(reply.StatusCode) && hasErrorShape(reply.Header, body):
-		return honestError
+		return truncated
+	case whole && isGatewayError(response.StatusCode) && hasErrorShape(response.Header, body):
+		return gatewayError
 	}
 	return wrong
 }
 
-// blamesDownstream leaves out 500 and the 4xx: neither the app nor its caller is ever at fault here.
-func blamesDownstream(status int) bool {
+// isGatewayError leaves out 500 and the 4xx: neither the app nor its caller is ever at fault here.
+func isGatewayError(status int) bool {
 	return slices.Contains([]int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, status)
 }
 

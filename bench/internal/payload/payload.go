@@ -10,13 +10,13 @@ import (
 	"time"
 )
 
-// Reply is the envelope of every answer.
-type Reply[T any] struct {
+// Envelope is the envelope of every answer.
+type Envelope[T any] struct {
 	Data T `json:"data"`
 }
 
 // Wrap puts data in the envelope.
-func Wrap[T any](data T) Reply[T] { return Reply[T]{data} }
+func Wrap[T any](data T) Envelope[T] { return Envelope[T]{data} }
 
 // Receipt is the downstream's answer to an Order.
 type Receipt struct {

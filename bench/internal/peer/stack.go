@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"time"
 
@@ -24,12 +23,12 @@ type Stack struct {
 	breaker         *gobreaker.CircuitBreaker[struct{}]
 }
 
-// NewStack logs to standard output as zap's production logger does, less its
+// NewStack logs to output as zap's production logger does, less its
 // sampling and caller look-up, and counts in the default registry.
-func NewStack() *Stack {
+func NewStack(output zapcore.WriteSyncer) *Stack {
 	encoder := zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig())
 	return &Stack{
-		log:      zap.New(zapcore.NewCore(encoder, os.Stdout, zap.InfoLevel)),
+		log:      zap.New(zapcore.NewCore(encoder, output, zap.InfoLevel)),
 		requests: promauto.NewHistogramVec(prometheus.HistogramOpts{Name: "app_http_response"}, []string{"method", "path", "status"}),
 		calls:    promauto.NewHistogramVec(prometheus.HistogramOpts{Name: "app_http_service_response"}, []string{"name", "method", "status"}),
 		breaker: gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{

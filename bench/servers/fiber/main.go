@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"os"
+	"runtime"
 	"time"
 
+	goccy "github.com/goccy/go-json"
 	"github.com/gofiber/fiber/v3"
 	"github.com/gofiber/fiber/v3/client"
 	"github.com/gofiber/fiber/v3/middleware/adaptor"
@@ -17,11 +20,14 @@ import (
 	"github.com/gofiber/fiber/v3/middleware/static"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/valyala/fasthttp"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero/bench/internal/payload"
 	"github.com/zero/zero/bench/internal/peer"
-	zerojson "github.com/zero/zero/internal/json"
 )
+
+// heapReserve makes collections rarer, as it does in zero.
+const heapReserve = 8 << 20
 
 type server struct {
 	peer.Settings
@@ -30,15 +36,15 @@ type server struct {
 }
 
 func main() {
-	useZeroJSON := flag.Bool("zero-json", false, "use zero's JSON codec in place of encoding/json")
+	tuned := flag.Bool("tuned", false, "use goccy/go-json, a buffered log and zero's heap reserve")
 	flag.Parse()
-	marshal, unmarshal := json.Marshal, json.Unmarshal
-	if *useZeroJSON {
-		marshal = func(v any) ([]byte, error) { return zerojson.Append(nil, v) }
-		unmarshal = zerojson.Unmarshal
+	marshal, unmarshal, logOutput := json.Marshal, json.Unmarshal, zapcore.WriteSyncer(os.Stdout)
+	if *tuned {
+		marshal, unmarshal, logOutput = goccy.Marshal, goccy.Unmarshal, &zapcore.BufferedWriteSyncer{WS: os.Stdout}
+		defer runtime.KeepAlive(make([]byte, heapReserve))
 	}
 
-	s := &server{Settings: peer.ReadSettings(), Stack: peer.NewStack()}
+	s := &server{Settings: peer.ReadSettings(), Stack: peer.NewStack(logOutput)}
 	newClient := func(pool *fasthttp.Client) *client.Client {
 		pool.MaxConnsPerHost, pool.TLSConfig, pool.ReadTimeout = peer.PoolSize, s.TLS, peer.Timeout
 		return client.NewWithClient(pool).SetBaseURL(s.BaseURL).SetHeader("X-Api-Key", s.APIKey).SetJSONMarshal(marshal).SetJSONUnmarshal(unmarshal)
@@ -61,7 +67,7 @@ func main() {
 	for i := range s.ExtraRoutes {
 		app.Get(fmt.Sprintf("/resource%d/:id", i), hello)
 	}
-	log.Fatal(app.Listen(s.Addr, fiber.ListenConfig{DisableStartupMessage: true}))
+	log.Panic(app.Listen(s.Addr, fiber.ListenConfig{DisableStartupMessage: true}))
 }
 
 func (s *server) observe(c fiber.Ctx) error {
@@ -90,54 +96,54 @@ func (s *server) post(c fiber.Ctx) error {
 }
 
 func decodeAndAnswer[T any](c fiber.Ctx, s *server, method, path string, request *client.Request) error {
-	reply, err := s.send(method, path, request)
+	response, err := s.send(method, path, request)
 	if err != nil {
 		return err
 	}
-	defer reply.Close()
+	defer response.Close()
 	var out T
-	if err := reply.JSON(&out); err != nil {
+	if err := response.JSON(&out); err != nil {
 		return err
 	}
 	return c.JSON(payload.Wrap(out))
 }
 
 func (s *server) relay(c fiber.Ctx) error {
-	reply, err := s.send(fiber.MethodGet, s.Document, s.client.R())
+	response, err := s.send(fiber.MethodGet, s.Document, s.client.R())
 	if err != nil {
 		return err
 	}
-	defer reply.Close()
-	c.Set(fiber.HeaderContentType, reply.Header(fiber.HeaderContentType))
-	_, err = c.Write(reply.Body())
+	defer response.Close()
+	c.Set(fiber.HeaderContentType, response.Header(fiber.HeaderContentType))
+	_, err = c.Write(response.Body())
 	return err
 }
 
 func (s *server) download(c fiber.Ctx) error {
-	reply, err := s.send(fiber.MethodGet, s.Document, s.streamer.R())
+	response, err := s.send(fiber.MethodGet, s.Document, s.streamer.R())
 	if err != nil {
 		return err
 	}
-	return c.SendStream(stream{reply.BodyStream(), reply}, reply.RawResponse.Header.ContentLength())
+	return c.SendStream(stream{response.BodyStream(), response}, response.RawResponse.Header.ContentLength())
 }
 
-// A stream releases its reply once Fiber has sent it.
+// A stream releases its response once Fiber has sent it.
 type stream struct {
 	io.Reader
-	reply *client.Response
+	response *client.Response
 }
 
 func (s stream) Close() error { //nolint:unparam // Fiber looks for an io.Closer
-	s.reply.Close()
+	s.response.Close()
 	return nil
 }
 
-func (s *server) send(method, path string, request *client.Request) (reply *client.Response, err error) {
+func (s *server) send(method, path string, request *client.Request) (response *client.Response, err error) {
 	err = s.Call(method, path, func() (status int, err error) {
-		if reply, err = request.Custom(path, method); err != nil {
+		if response, err = request.Custom(path, method); err != nil {
 			return 0, err
 		}
-		return reply.StatusCode(), nil
+		return response.StatusCode(), nil
 	})
-	return reply, err
+	return response, err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -31,7 +32,7 @@ func main() {
 	otel.SetTracerProvider(trace.NewTracerProvider(trace.WithSampler(trace.NeverSample())))
 	otel.SetTextMapPropagator(propagation.TraceContext{})
 
-	s := &server{Settings: peer.ReadSettings(), Stack: peer.NewStack()}
+	s := &server{Settings: peer.ReadSettings(), Stack: peer.NewStack(os.Stdout)}
 	s.client = resty.NewWithClient(&http.Client{Transport: otelhttp.NewTransport(s.Transport()), Timeout: peer.Timeout}).
 		SetBaseURL(s.BaseURL).SetHeader("X-Api-Key", s.APIKey).SetRetryCount(2)
 
@@ -81,23 +82,23 @@ func (s *server) post(c *gin.Context) {
 }
 
 func (s *server) relay(c *gin.Context) {
-	if reply, ok := s.send(c, http.MethodGet, s.Document, s.client.R().SetDoNotParseResponse(true)); ok {
-		defer reply.RawBody().Close()
-		c.Header("Content-Type", reply.Header().Get("Content-Type"))
-		_, _ = io.Copy(c.Writer, reply.RawBody()) // the client sees a cut body
+	if response, ok := s.send(c, http.MethodGet, s.Document, s.client.R().SetDoNotParseResponse(true)); ok {
+		defer response.RawBody().Close()
+		c.Header("Content-Type", response.Header().Get("Content-Type"))
+		_, _ = io.Copy(c.Writer, response.RawBody()) // the client sees a cut body
 	}
 }
 
 // send makes a call, and answers c itself if that fails.
-func (s *server) send(c *gin.Context, method, path string, request *resty.Request) (reply *resty.Response, ok bool) {
+func (s *server) send(c *gin.Context, method, path string, request *resty.Request) (response *resty.Response, ok bool) {
 	err := s.Call(method, path, func() (status int, err error) {
-		if reply, err = request.SetContext(c.Request.Context()).Execute(method, path); err != nil {
+		if response, err = request.SetContext(c.Request.Context()).Execute(method, path); err != nil {
 			return 0, err
 		}
-		return reply.StatusCode(), nil
+		return response.StatusCode(), nil
 	})
 	if err != nil {
 		c.JSON(peer.Failure(err))
 	}
-	return reply, err == nil
+	return response, err == nil
 }

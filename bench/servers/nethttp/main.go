@@ -65,36 +65,36 @@ func (s *server) post(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) relay(w http.ResponseWriter, r *http.Request) error {
-	return s.send(r, s.Document, nil, func(reply io.Reader) error {
-		_, err := io.Copy(w, reply)
+	return s.send(r, s.Document, nil, func(response io.Reader) error {
+		_, err := io.Copy(w, response)
 		return err
 	})
 }
 
 func decodeAndAnswer[T any](w io.Writer) func(io.Reader) error {
-	return func(reply io.Reader) error {
+	return func(response io.Reader) error {
 		var out T
-		if err := json.NewDecoder(reply).Decode(&out); err != nil {
+		if err := json.NewDecoder(response).Decode(&out); err != nil {
 			return err
 		}
 		return json.NewEncoder(w).Encode(payload.Wrap(out))
 	}
 }
 
-// send calls path with r's method, and gives the reply's body to use.
+// send calls path with r's method, and gives the response's body to use.
 func (s *server) send(r *http.Request, path string, body io.Reader, use func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(r.Context(), r.Method, s.BaseURL+path, body)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("X-Api-Key", s.APIKey)
-	reply, err := s.client.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		return err
 	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
-		return errors.New(reply.Status)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return errors.New(response.Status)
 	}
-	return use(reply.Body)
+	return use(response.Body)
 }

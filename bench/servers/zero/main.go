@@ -68,12 +68,12 @@ func post(ctx *zero.Context) error {
 }
 
 func (s server) relayByDo(ctx *zero.Context) error {
-	reply, err := ctx.GetService("keys").Do(ctx, http.MethodGet, s.document, nil)
+	response, err := ctx.GetService("keys").Do(ctx, http.MethodGet, s.document, nil)
 	if err != nil {
 		return err
 	}
-	defer reply.Body.Close()
-	return relay(ctx, reply)
+	defer response.Body.Close()
+	return relay(ctx, response)
 }
 
 func (s server) relayByClient(ctx *zero.Context) error {
@@ -81,19 +81,19 @@ func (s server) relayByClient(ctx *zero.Context) error {
 	if err != nil {
 		return err
 	}
-	reply, err := ctx.GetService("keys").HTTPClient().Do(request)
+	response, err := ctx.GetService("keys").HTTPClient().Do(request)
 	if err != nil {
 		return err
 	}
-	defer reply.Body.Close()
-	return relay(ctx, reply)
+	defer response.Body.Close()
+	return relay(ctx, response)
 }
 
-func relay(ctx *zero.Context, reply *http.Response) error {
-	if reply.StatusCode != http.StatusOK {
-		return fmt.Errorf("the downstream answered %d", reply.StatusCode)
+func relay(ctx *zero.Context, response *http.Response) error {
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the downstream answered %d", response.StatusCode)
 	}
-	ctx.Response().Header().Set("Content-Type", reply.Header.Get("Content-Type"))
-	_, err := io.Copy(ctx.Response(), reply.Body)
+	ctx.Response().Header().Set("Content-Type", response.Header.Get("Content-Type"))
+	_, err := io.Copy(ctx.Response(), response.Body)
 	return err
 }

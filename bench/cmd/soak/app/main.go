@@ -53,14 +53,14 @@ func post(ctx *zero.Context) error {
 }
 
 func stream(ctx *zero.Context) error {
-	reply, err := downstream(ctx).Do(ctx, http.MethodGet, "/streams/{id}", nil, service.Param("id", ctx.Param("id")))
+	response, err := downstream(ctx).Do(ctx, http.MethodGet, "/streams/{id}", nil, service.Param("id", ctx.Param("id")))
 	if err != nil {
 		return err
 	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
-		return zero.NewError(http.StatusBadGateway, "the downstream answered "+reply.Status)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return zero.NewError(http.StatusBadGateway, "the downstream answered "+response.Status)
 	}
-	_, err = io.Copy(ctx.Response(), reply.Body)
+	_, err = io.Copy(ctx.Response(), response.Body)
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/zero/zero/bench/cmd/soak/internal/echo"
 )
 
-// Each fault spoils one reply in faultOdds.
+// Each fault spoils one response in faultOdds.
 const (
 	serverError = iota
 	unavailable

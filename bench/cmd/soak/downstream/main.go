@@ -1,4 +1,4 @@
-// Downstream is a replica that echoes IDs, spoils some of its replies, and
+// Downstream is a replica that echoes IDs, spoils some of its responses, and
 // notes each POST that it accepts in a journal that outlives it.
 package main
 
@@ -28,7 +28,7 @@ type replica struct {
 func main() {
 	addr := flag.String("addr", "127.0.0.1:0", "where to listen")
 	protocol := flag.String("protocol", "plain", "plain, tls or http2; the last two read cert.pem and key.pem")
-	seed := flag.Uint64("seed", 1, "decides which replies are spoiled, and how")
+	seed := flag.Uint64("seed", 1, "decides which responses are spoiled, and how")
 	journalPath := flag.String("journal", "journal", "the file to which each POST's ID is added")
 	flag.Parse()
 

@@ -14,16 +14,16 @@ const (
 	TokenLife = 5 * time.Second
 	// AttemptTimeout is what the app allows an attempt, and a stall outlasts.
 	AttemptTimeout = 400 * time.Millisecond
-	// HedgeAfter is when the app hedges, which a slow reply outlasts.
+	// HedgeAfter is when the app hedges, which a slow response outlasts.
 	HedgeAfter = 50 * time.Millisecond
 )
 
-// Item is the body of a POST and of every JSON reply.
+// Item is the body of a POST and of every JSON response.
 type Item struct {
 	ID int `json:"id"`
 }
 
-// Stream returns the streamed reply for id: 40 KB, any line of which names id and its own place.
+// Stream returns the streamed response for id: 40 KB, any line of which names id and its own place.
 func Stream(id int) []byte {
 	var stream bytes.Buffer
 	for line := range 400 {

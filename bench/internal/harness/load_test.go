@@ -1,4 +1,4 @@
-package rig_test
+package harness_test
 
 import (
 	"net/http"
@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 // loadOn starts a server that calls onTenth for its tenth request.
-func loadOn(t *testing.T, onTenth func(http.ResponseWriter)) rig.Load {
+func loadOn(t *testing.T, onTenth func(http.ResponseWriter)) harness.Load {
 	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if requests.Add(1) == 10 {
@@ -20,14 +20,14 @@ func loadOn(t *testing.T, onTenth func(http.ResponseWriter)) rig.Load {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return rig.Load{URL: server.URL, Connections: 1, Duration: time.Second}
+	return harness.Load{URL: server.URL, Connections: 1, Duration: time.Second}
 }
 
 func refuse(w http.ResponseWriter) { w.WriteHeader(http.StatusBadGateway) }
 
 func TestPaceChargesAStallToTheRequestsBehindIt(t *testing.T) {
 	t.Parallel()
-	latencies, err := rig.Pace(t.Context(), loadOn(t, func(http.ResponseWriter) { time.Sleep(time.Second) }), 100)
+	latencies, err := harness.Pace(t.Context(), loadOn(t, func(http.ResponseWriter) { time.Sleep(time.Second) }), 100)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,27 +36,27 @@ func TestPaceChargesAStallToTheRequestsBehindIt(t *testing.T) {
 	}
 }
 
-func TestPaceFailsOnOneBadReply(t *testing.T) {
+func TestPaceFailsOnOneBadResponse(t *testing.T) {
 	t.Parallel()
-	if _, err := rig.Pace(t.Context(), loadOn(t, refuse), 100); err == nil {
+	if _, err := harness.Pace(t.Context(), loadOn(t, refuse), 100); err == nil {
 		t.Error("no error")
 	}
 }
 
-func TestSaturateFailsOnOneBadReply(t *testing.T) {
+func TestSaturateFailsOnOneBadResponse(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("wrk"); err != nil {
 		t.Skip(err)
 	}
-	r, err := rig.New()
+	h, err := harness.New()
 	if err != nil {
 		t.Skip(err)
 	}
-	defer r.Close()
-	if rate, err := r.Saturate(t.Context(), loadOn(t, func(http.ResponseWriter) {})); err != nil || rate <= 0 {
+	defer h.Close()
+	if rate, err := h.Saturate(t.Context(), loadOn(t, func(http.ResponseWriter) {})); err != nil || rate <= 0 {
 		t.Errorf("a sound server: got %v, %v", rate, err)
 	}
-	if _, err := r.Saturate(t.Context(), loadOn(t, refuse)); err == nil {
+	if _, err := h.Saturate(t.Context(), loadOn(t, refuse)); err == nil {
 		t.Error("a failing server: no error")
 	}
 }

@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"bytes"
@@ -22,9 +22,10 @@ import (
 type Load struct {
 	URL         string
 	Body        []byte // JSON to POST; nil to GET
+	Upload      []byte // JSON that 1% of Saturate's requests POST to /post instead, in chunks
 	Connections int
 	Duration    time.Duration // wrk takes whole seconds
-	Refused     bool          // every reply must have an error status, rather than none
+	Refused     bool          // every response must have an error status, rather than none
 }
 
 const wrkScript = `
@@ -32,38 +33,46 @@ local body = io.open("wrk.body"):read("*a")
 if #body > 0 then
 	wrk.method, wrk.body, wrk.headers["Content-Type"] = "POST", body, "application/json"
 end
+local upload = io.open("wrk.upload"):read("*a")
+if #upload > 0 then
+	local usual
+	local chunked = "POST /post HTTP/1.1\r\nHost: bench\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n" ..
+		string.format("%x\r\n%s\r\n0\r\n\r\n", #upload, upload)
+	function init() usual = wrk.format() end
+	function request() return math.random(100) == 1 and chunked or usual end
+end
 function done(summary)
 	local e = summary.errors
-	print(string.format('\nsummary {"Replies":%d,"Micros":%d,"Refused":%d,"Broken":%d}',
+	print(string.format('\nsummary {"Responses":%d,"Micros":%d,"Refused":%d,"Broken":%d}',
 		summary.requests, summary.duration, e.status, e.connect + e.read + e.write + e.timeout))
 end`
 
-// Saturate sends l with wrk, as fast as it is answered, and returns the replies
+// Saturate sends l with wrk, as fast as it is answered, and returns the responses
 // per second. One broken connection or unexpected status is an error.
-func (r *Rig) Saturate(ctx context.Context, l Load) (float64, error) {
-	if err := errors.Join(r.WriteFile("wrk.lua", []byte(wrkScript)), r.WriteFile("wrk.body", l.Body)); err != nil {
+func (h *Harness) Saturate(ctx context.Context, l Load) (float64, error) {
+	if err := errors.Join(h.WriteFile("wrk.lua", []byte(wrkScript)), h.WriteFile("wrk.body", l.Body), h.WriteFile("wrk.upload", l.Upload)); err != nil {
 		return 0, err
 	}
-	wrk := exec.CommandContext(ctx, "taskset", "--cpu-list", r.LoadCore, "wrk", "--threads=1", "--timeout=30s", "--script=wrk.lua",
+	wrk := exec.CommandContext(ctx, "taskset", "--cpu-list", h.LoadCore, "wrk", "--threads=1", "--timeout=30s", "--script=wrk.lua",
 		"--connections="+strconv.Itoa(l.Connections), fmt.Sprintf("--duration=%.0fs", l.Duration.Seconds()), l.URL)
-	wrk.Dir = r.Dir
+	wrk.Dir = h.Dir
 	out, err := output(wrk)
 	if err != nil {
 		return 0, err
 	}
-	var summary struct{ Replies, Micros, Refused, Broken float64 }
+	var summary struct{ Responses, Micros, Refused, Broken float64 }
 	_, line, _ := bytes.Cut(out, []byte("\nsummary "))
 	if err := json.Unmarshal(line, &summary); err != nil {
 		return 0, fmt.Errorf("read wrk's summary: %w\n%s", err, out)
 	}
 	wantRefused := 0.0
 	if l.Refused {
-		wantRefused = summary.Replies
+		wantRefused = summary.Responses
 	}
-	if summary.Replies == 0 || summary.Broken > 0 || summary.Refused != wantRefused {
+	if summary.Responses == 0 || summary.Broken > 0 || summary.Refused != wantRefused {
 		return 0, fmt.Errorf("requests failed under load:\n%s", out)
 	}
-	return summary.Replies / summary.Micros * 1e6, nil
+	return summary.Responses / summary.Micros * 1e6, nil
 }
 
 // Pace GETs l.URL perSecond times a second and returns the latencies, sorted.
@@ -82,20 +91,20 @@ func Pace(ctx context.Context, l Load, perSecond float64) ([]time.Duration, erro
 		senders.Go(func() error {
 			var body []byte
 			for i := range ready {
-				status, reply, err := client.Get(body[:0], l.URL)
+				status, response, err := client.Get(body[:0], l.URL)
 				if err := errors.Join(err, ctx.Err()); err != nil {
 					return err
 				}
 				if status != http.StatusOK {
-					return fmt.Errorf("status %d under load: %s", status, reply)
+					return fmt.Errorf("status %d under load: %s", status, response)
 				}
-				body, latencies[i] = reply, time.Since(due(i))
+				body, latencies[i] = response, time.Since(due(i))
 			}
 			return nil
 		})
 	}
 	for i := 0; i < len(latencies) && ctx.Err() == nil; i++ {
-		// Go's timers can be a millisecond late, which is more than a reply takes.
+		// Go's timers can be a millisecond late, which is more than a response takes.
 		for wait := time.Until(due(i)); wait > 0; wait = time.Until(due(i)) {
 			pause := unix.NsecToTimespec(wait.Nanoseconds())
 			_ = unix.Nanosleep(&pause, nil) // the loop resumes after a signal

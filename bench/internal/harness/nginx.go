@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"context"
@@ -45,23 +45,23 @@ http {
 
 // StartNginx starts nginx on LoadCore. locations is the body of its server
 // blocks, whose root is Dir.
-func (r *Rig) StartNginx(ctx context.Context, locations string) (*Nginx, error) {
+func (h *Harness) StartNginx(ctx context.Context, locations string) (*Nginx, error) {
 	addrs, err := FreeAddrs(3)
 	if err != nil {
 		return nil, err
 	}
 	config := fmt.Appendf(nil, nginxConfig, addrs[0], addrs[1], addrs[2], locations)
-	if err := errors.Join(r.WriteFile("nginx.conf", config), r.writeCertificate()); err != nil {
+	if err := errors.Join(h.WriteFile("nginx.conf", config), h.writeCertificate()); err != nil {
 		return nil, err
 	}
-	p, err := r.Start(ctx, Command{Name: "nginx", Args: []string{"nginx", "-p", r.Dir, "-c", "nginx.conf"}, Cores: r.LoadCore, Addr: addrs[0]})
+	p, err := h.Start(ctx, Command{Name: "nginx", Args: []string{"nginx", "-p", h.Dir, "-c", "nginx.conf"}, Cores: h.LoadCore, Addr: addrs[0]})
 	if err != nil {
 		return nil, err
 	}
-	return &Nginx{p, p.URL(""), "https://" + addrs[1], "https://" + addrs[2], filepath.Join(r.Dir, "cert.pem")}, nil
+	return &Nginx{p, p.URL(""), "https://" + addrs[1], "https://" + addrs[2], filepath.Join(h.Dir, "cert.pem")}, nil
 }
 
-func (r *Rig) writeCertificate() error {
+func (h *Harness) writeCertificate() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return err
@@ -71,6 +71,6 @@ func (r *Rig) writeCertificate() error {
 	certDER, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
 	return errors.Join(certErr, keyErr,
-		r.WriteFile("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})),
-		r.WriteFile("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
+		h.WriteFile("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})),
+		h.WriteFile("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 }

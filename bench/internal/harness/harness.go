@@ -1,6 +1,6 @@
-// Package rig runs servers, nginx and load on loopback, on chosen cores, and
+// Package harness runs servers, nginx and load on loopback, on chosen cores, and
 // stops all that it started. It needs Linux, taskset, nginx and wrk.
-package rig
+package harness
 
 import (
 	"context"
@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Rig owns a scratch directory and the processes started in it. It is not
+// A Harness owns a scratch directory and the processes started in it. It is not
 // safe for concurrent use.
-type Rig struct {
+type Harness struct {
 	Dir string
 	// ServerCore is for the server under test; LoadCore is for all else.
 	ServerCore, LoadCore string
@@ -26,7 +26,7 @@ type Rig struct {
 }
 
 // New takes the first two cores that this process may use.
-func New() (*Rig, error) {
+func New() (*Harness, error) {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return nil, fmt.Errorf("list the cores: %w", err)
@@ -41,35 +41,39 @@ func New() (*Rig, error) {
 		}
 	}
 	dir, err := os.MkdirTemp("", "zero-bench-")
-	return &Rig{Dir: dir, ServerCore: cores[0], LoadCore: cores[1]}, err
+	return &Harness{Dir: dir, ServerCore: cores[0], LoadCore: cores[1]}, err
 }
 
 // Close stops every process and removes the directory.
-func (r *Rig) Close() error {
-	for _, p := range r.processes {
+func (h *Harness) Close() error {
+	for _, p := range h.processes {
 		p.Stop()
 	}
-	return os.RemoveAll(r.Dir)
+	return os.RemoveAll(h.Dir)
 }
 
-// Build compiles the main package pkg, stripped, to the path binary.
-func Build(ctx context.Context, pkg, binary string) error {
+// Build compiles the main package pkg, stripped, and returns the binary's path.
+// That is outside any Harness, so that an unchanged program is not linked again.
+func Build(ctx context.Context, pkg, name string) (binary string, err error) {
+	if binary, err = filepath.Abs(filepath.Join("out", "bin", name)); err != nil {
+		return "", err
+	}
 	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, pkg)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	_, err := output(build)
-	return err
+	_, err = output(build)
+	return binary, err
 }
 
 // LeaveServerCore moves this process to LoadCore. Build first: compilers
 // started later would have that core alone.
-func (r *Rig) LeaveServerCore(ctx context.Context) error {
-	_, err := output(exec.CommandContext(ctx, "taskset", "--all-tasks", "--cpu-list", "--pid", r.LoadCore, strconv.Itoa(os.Getpid())))
+func (h *Harness) LeaveServerCore(ctx context.Context) error {
+	_, err := output(exec.CommandContext(ctx, "taskset", "--all-tasks", "--cpu-list", "--pid", h.LoadCore, strconv.Itoa(os.Getpid())))
 	return err
 }
 
 // WriteFile writes a file under Dir, with the directories that lead to it.
-func (r *Rig) WriteFile(name string, content []byte) error {
-	path := filepath.Join(r.Dir, name)
+func (h *Harness) WriteFile(name string, content []byte) error {
+	path := filepath.Join(h.Dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

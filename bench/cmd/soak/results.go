@@ -10,34 +10,34 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 )
 
 const sampleCount = 200
 
-// evidence is all that a run leaves to be checked.
-type evidence struct {
-	outcomes     []outcome // by request, as its caller saw it
-	wrongReplies offences
-	deliveries   map[request]int // POSTs, as the downstreams saw them
-	logged       appLog
-	samples      []rig.Metrics // evenly spaced
-	kills        int
+// results are all that a run leaves to be checked.
+type results struct {
+	outcomes       []outcome // by request, as its caller saw it
+	wrongResponses violations
+	deliveries     map[request]int // POSTs, as the downstreams saw them
+	logged         appLog
+	samples        []harness.Metrics // evenly spaced
+	kills          int
 
 	inFlightAtSignal int
 	shutdown         time.Duration
 	exit             error
 }
 
-func takeSamples(ctx context.Context, url string, over time.Duration) ([]rig.Metrics, error) {
-	samples := make([]rig.Metrics, sampleCount)
+func takeSamples(ctx context.Context, url string, over time.Duration) ([]harness.Metrics, error) {
+	samples := make([]harness.Metrics, sampleCount)
 	start := time.Now()
 	for i := range samples {
 		if err := sleep(ctx, time.Until(start.Add(over/sampleCount*time.Duration(i+1)))); err != nil {
 			return nil, err
 		}
 		var err error
-		if samples[i], err = rig.Scrape(ctx, url); err != nil {
+		if samples[i], err = harness.Scrape(ctx, url); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +67,7 @@ func readJournal(lines *bufio.Scanner) (map[request]int, error) {
 
 type appLog struct {
 	requests  map[request]logEntry
-	malformed offences
+	malformed violations
 }
 
 type logEntry struct{ lines, status uint16 }

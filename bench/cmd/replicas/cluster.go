@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/service"
 )
@@ -35,39 +35,39 @@ func (f figure) allRequests() (sum int) {
 // load is the requests for each call.
 func (f figure) load() float64 { return float64(f.allRequests()) / float64(f.calls) }
 
-// A stage owns the processes and clients of one run.
-type stage struct {
-	*rig.Rig
+// A cluster owns the processes and clients of one run.
+type cluster struct {
+	*harness.Harness
 	services *service.Registry
 	clients  int
-	replicas []*rig.Process
+	replicas []*harness.Process
 }
 
 // measure runs s on processes of its own, and then asks them what they got.
 func (s scenario) measure(ctx context.Context, on bool) (f figure, err error) {
-	r, err := rig.New()
+	h, err := harness.New()
 	if err != nil {
 		return f, err
 	}
-	st := &stage{Rig: r, services: service.NewRegistry(service.Host{Config: config.FromMap(nil)})}
+	c := &cluster{Harness: h, services: service.NewRegistry(service.Host{Config: config.FromMap(nil)})}
 	defer func() {
-		st.services.Close()
-		err = errors.Join(err, r.Close())
+		c.services.Close()
+		err = errors.Join(err, h.Close())
 	}()
 	for i, m := range s.replicas {
 		text, _ := json.Marshal(m) // it has no field that can fail
-		replica, err := st.startSelf(ctx, replicaRole, i, mannerKey+"="+string(text))
+		replica, err := c.startSelf(ctx, replicaRole, i, behaviorKey+"="+string(text))
 		if err != nil {
 			return f, err
 		}
-		st.replicas = append(st.replicas, replica)
+		c.replicas = append(c.replicas, replica)
 	}
-	if f, err = s.run(ctx, st, on); err != nil {
+	if f, err = s.run(ctx, c, on); err != nil {
 		return f, err
 	}
-	f.requests = make([]int, len(st.replicas))
-	for i, replica := range st.replicas {
-		client, err := st.client(replica)
+	f.requests = make([]int, len(c.replicas))
+	for i, replica := range c.replicas {
+		client, err := c.client(replica)
 		if err != nil {
 			return f, err
 		}
@@ -78,23 +78,23 @@ func (s scenario) measure(ctx context.Context, on bool) (f figure, err error) {
 	return f, nil
 }
 
-func (st *stage) cores() string { return st.ServerCore + "," + st.LoadCore }
+func (c *cluster) cores() string { return c.ServerCore + "," + c.LoadCore }
 
-func (st *stage) startSelf(ctx context.Context, role string, number int, env ...string) (*rig.Process, error) {
+func (c *cluster) startSelf(ctx context.Context, role string, number int, env ...string) (*harness.Process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	return st.StartServer(ctx, rig.Command{Name: fmt.Sprint(role, number), Args: []string{self}, Env: append(env, roleKey+"="+role), Cores: st.cores()})
+	return c.StartServer(ctx, harness.Command{Name: fmt.Sprint(role, number), Args: []string{self}, Env: append(env, roleKey+"="+role), Cores: c.cores()})
 }
 
-func (st *stage) client(server *rig.Process, options ...service.Option) (*service.Client, error) {
-	st.clients++
-	return st.services.Add(fmt.Sprint("client", st.clients), server.URL(""), options...)
+func (c *cluster) client(server *harness.Process, options ...service.Option) (*service.Client, error) {
+	c.clients++
+	return c.services.Add(fmt.Sprint("client", c.clients), server.URL(""), options...)
 }
 
 // clientsOf returns one client that balances over servers, or else one for each.
-func (st *stage) clientsOf(servers []*rig.Process, balanced bool, options ...service.Option) (clients []*service.Client, err error) {
+func (c *cluster) clientsOf(servers []*harness.Process, balanced bool, options ...service.Option) (clients []*service.Client, err error) {
 	if balanced {
 		var addresses []string
 		for _, server := range servers {
@@ -103,7 +103,7 @@ func (st *stage) clientsOf(servers []*rig.Process, balanced bool, options ...ser
 		servers, options = servers[:1], append(options, service.WithEndpoints(addresses...))
 	}
 	for _, server := range servers {
-		client, err := st.client(server, options...)
+		client, err := c.client(server, options...)
 		if err != nil {
 			return nil, err
 		}
@@ -140,8 +140,8 @@ func (t traffic) send(ctx context.Context, clients []*service.Client) figure {
 }
 
 // call sends t to the replicas.
-func (st *stage) call(ctx context.Context, t traffic, balanced bool, options ...service.Option) (figure, error) {
-	clients, err := st.clientsOf(st.replicas, balanced, options...)
+func (c *cluster) call(ctx context.Context, t traffic, balanced bool, options ...service.Option) (figure, error) {
+	clients, err := c.clientsOf(c.replicas, balanced, options...)
 	if err != nil {
 		return figure{}, err
 	}

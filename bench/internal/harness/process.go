@@ -1,4 +1,4 @@
-package rig
+package harness
 
 import (
 	"context"
@@ -32,8 +32,8 @@ type Process struct {
 }
 
 // Start runs c in Dir, with its output in a file, and waits until it listens.
-func (r *Rig) Start(ctx context.Context, c Command) (*Process, error) {
-	p := &Process{Command: c, log: filepath.Join(r.Dir, c.Name+".log"), exited: make(chan struct{})}
+func (h *Harness) Start(ctx context.Context, c Command) (*Process, error) {
+	p := &Process{Command: c, log: filepath.Join(h.Dir, c.Name+".log"), exited: make(chan struct{})}
 	log, err := os.Create(p.log)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (r *Rig) Start(ctx context.Context, c Command) (*Process, error) {
 	defer log.Close()
 
 	p.cmd = exec.Command("taskset", append([]string{"--cpu-list", c.Cores}, c.Args...)...)
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.Dir, log, log
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = h.Dir, log, log
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin"}, c.Env...)
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // even if this process is killed
 	if err := p.cmd.Start(); err != nil {
@@ -51,7 +51,7 @@ func (r *Rig) Start(ctx context.Context, c Command) (*Process, error) {
 		_ = p.cmd.Wait() // an early exit shows as a failed request, with the log
 		close(p.exited)
 	}()
-	r.processes = append(r.processes, p)
+	h.processes = append(h.processes, p)
 
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
@@ -70,7 +70,7 @@ func (r *Rig) Start(ctx context.Context, c Command) (*Process, error) {
 }
 
 // StartServer is Start on a free address, given as HTTP_HOST and HTTP_PORT.
-func (r *Rig) StartServer(ctx context.Context, c Command) (*Process, error) {
+func (h *Harness) StartServer(ctx context.Context, c Command) (*Process, error) {
 	addrs, err := FreeAddrs(1)
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (r *Rig) StartServer(ctx context.Context, c Command) (*Process, error) {
 	c.Addr = addrs[0]
 	host, port, _ := strings.Cut(c.Addr, ":")
 	c.Env = append([]string{"HTTP_HOST=" + host, "HTTP_PORT=" + port}, c.Env...)
-	return r.Start(ctx, c)
+	return h.Start(ctx, c)
 }
 
 // URL returns the address of path on p.
@@ -112,4 +112,14 @@ func (p *Process) Resident() (now, peak float64, err error) {
 	}
 	status, err := proc.NewStatus()
 	return float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20), err
+}
+
+// CPUTime returns the user and system time that p has used.
+func (p *Process) CPUTime() (time.Duration, error) {
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
+	if err != nil {
+		return 0, err
+	}
+	stat, err := proc.Stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), err
 }
