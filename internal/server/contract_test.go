@@ -40,6 +40,7 @@ func TestOnlyPlainRequestsTakeTheFastPath(t *testing.T) {
 			getWith("Upgrade: websocket"):                     false,
 			getWith("Expect: 100-continue"):                   false,
 			getWith("Cookie: " + strings.Repeat("x", 60<<10)): true,
+			getWith(strings.Repeat("A: b\r\n", 300) + "A: b"): false,
 			"GET / HTTP/1.0\r\n\r\n":                          false,
 			"GET http://a/ HTTP/1.1\r\nHost: a\r\n\r\n":       false,
 		} {
@@ -282,13 +283,19 @@ func TestLargeBodiesAndFilesArriveWhole(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file.bin")
 	check(os.WriteFile(file, content, 0o600))
 	onBothPaths(t, func(t *testing.T, s setup) {
-		c := s.start(t, func(w http.ResponseWriter, r *http.Request) {
+		s.adjust = withH2C
+		r := s.start(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPost {
 				must(w.Write(content))
 			} else {
 				http.ServeFile(w, r, file)
 			}
-		}).dial()
+		})
+		client, url := r.httpClient(true)
+		if got := must(io.ReadAll(must(client.Get(url)).Body)); string(got) != string(content) {
+			t.Errorf("got %d other bytes over HTTP/2", len(got))
+		}
+		c := r.dial()
 		c.send(get).expectBody(string(content))
 		c.send(getWith("Range: bytes=5-300000")).expectBody(string(content[5:300001]))
 		c.send(getWith("Range: bytes=5-9")).expectBody(string(content[5:10]))

@@ -81,6 +81,7 @@ var seedRequests = []string{
 	getWith("Transfer-Encoding: identity"),
 	getWith("Trailer: A"),
 	getWith("Host: b"),
+	getWith(strings.Repeat("A:\r\n", 500) + "A:"),
 	"GET / HTTP/1.1\r\nHost:\r\n\r\n",
 	"GET http://b/ HTTP/1.1\r\n\r\n",
 	"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",

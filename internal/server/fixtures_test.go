@@ -57,12 +57,12 @@ func onBothPathsInFakeTime(t *testing.T, test func(*testing.T, setup)) {
 
 type running struct {
 	*server.Server
-	t         *testing.T
+	t         testing.TB
 	clientTLS *tls.Config
 	dialRaw   func() (net.Conn, error)
 }
 
-func (s setup) start(t *testing.T, handler http.HandlerFunc) *running {
+func (s setup) start(t testing.TB, handler http.HandlerFunc) *running {
 	r := &running{t: t}
 	config := server.Config{
 		Handler: handler, BaseContext: context.Background(), ErrorLog: log.New(io.Discard, "", 0),
@@ -91,6 +91,9 @@ func (s setup) start(t *testing.T, handler http.HandlerFunc) *running {
 	t.Cleanup(func() {
 		r.Close()
 		serving.Wait()
+		if s.memory {
+			time.Sleep(time.Second) // net/http may be pausing before it closes
+		}
 	})
 	return r
 }
@@ -118,7 +121,7 @@ const http2Window = 64 << 10
 type client struct {
 	net.Conn
 	raw    net.Conn
-	t      *testing.T
+	t      testing.TB
 	reader *bufio.Reader
 }
 

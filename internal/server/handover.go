@@ -92,10 +92,11 @@ func (r *replayConn) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// SetReadDeadline keeps net/http's first call from giving the head more time.
+// SetReadDeadline keeps net/http from giving the first head more time. The
+// connection is busy once that has been read.
 func (r *replayConn) SetReadDeadline(deadline time.Time) error {
-	if !r.headDeadline.IsZero() {
-		deadline, r.headDeadline = r.headDeadline, time.Time{}
+	if !r.conn.busy.Load() && !r.headDeadline.IsZero() && deadline.After(r.headDeadline) {
+		deadline = r.headDeadline
 	}
 	return r.stream.SetReadDeadline(deadline)
 }

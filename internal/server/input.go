@@ -46,7 +46,7 @@ func (in *input) makeRoom(n int) {
 		in.buffer = make([]byte, 0, inputSize)
 	}
 	if n <= inputSize {
-		in.bytes = append(in.buffer, in.bytes...) //nolint:gocritic // moves them to the buffer's start
+		in.bytes = append(in.buffer, in.bytes...) // moves them to the buffer's start
 	} else if n > cap(in.bytes) {
 		in.bytes = slices.Grow(in.bytes, max(n-len(in.bytes), len(in.bytes)))
 	}

@@ -15,6 +15,8 @@ import (
 
 const (
 	maxBodyBytes = 64 << 10
+	// maxHeadLines is below the 500 header values that http.Server allows since Go 1.27.
+	maxHeadLines = 256
 	// bodyWait is how long a body may lag behind its head. After that the handler
 	// must start, since it may refuse the body or give it a deadline.
 	bodyWait = 10 * time.Millisecond
@@ -44,7 +46,7 @@ func (c *conn) awaitRequest() bool {
 // request is for net/http, it returns nil and takes nothing.
 func (c *conn) readRequest() (r *http.Request, body []byte) {
 	r, headSize := c.parseHead()
-	if r == nil || !isPlain(r) {
+	if r == nil || !isPlain(r) || bytes.Count(c.input.bytes[:headSize], []byte("\n")) > maxHeadLines {
 		return nil, nil
 	}
 	size := headSize + int(r.ContentLength)

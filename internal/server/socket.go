@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,18 @@ func (s *socket) applyTimeout() {
 func (s *socket) renewDeadline() error {
 	s.deadline = time.Now().Add(s.timeout + s.timeout/32)
 	return s.Conn.SetWriteDeadline(s.deadline)
+}
+
+// closeIfTimedOut returns err, which is a write's. The timeout closes the
+// socket, or each later write would wait too, such as TLS's last message.
+func (s *socket) closeIfTimedOut(err error) error {
+	s.mu.Lock()
+	timedOut := !s.explicit && s.timeout > 0 && errors.Is(err, os.ErrDeadlineExceeded)
+	s.mu.Unlock()
+	if timedOut {
+		_ = s.Close()
+	}
+	return err
 }
 
 // removeTimeout leaves the deadlines to whoever hijacked the connection.
@@ -73,7 +86,7 @@ func (s *socket) Write(p []byte) (written int, err error) {
 		n, err := s.Conn.Write(chunk)
 		written += n
 		if err != nil {
-			return written, err
+			return written, s.closeIfTimedOut(err)
 		}
 	}
 	return written, nil
@@ -84,7 +97,7 @@ func (s *socket) writeBoth(head, body []byte) error {
 	first := min(len(body), WriteChunk)
 	s.applyTimeout()
 	if _, err := (&net.Buffers{head, body[:first]}).WriteTo(s.Conn); err != nil {
-		return err
+		return s.closeIfTimedOut(err)
 	}
 	_, err := s.Write(body[first:])
 	return err
@@ -94,7 +107,8 @@ func (s *socket) writeBoth(head, body []byte) error {
 func (s *socket) ReadFrom(source io.Reader) (int64, error) {
 	return copyInChunks(s, source, func(chunk io.Reader) (int64, error) {
 		s.applyTimeout()
-		return io.Copy(s.Conn, chunk)
+		n, err := io.Copy(s.Conn, chunk)
+		return n, s.closeIfTimedOut(err)
 	})
 }
 

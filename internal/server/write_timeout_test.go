@@ -17,13 +17,13 @@ import (
 )
 
 // lateness is the most that a write's deadline is rounded up by, with time to close.
-const lateness = writeTimeout/32 + 5*time.Second
+const lateness = writeTimeout/32 + time.Second
 
 func withH2C(config *server.Config) { config.H2C = true }
 
 func TestAClientThatPipelinesAndNeverReadsIsDropped(t *testing.T) {
 	onBothPaths(t, func(t *testing.T, s setup) {
-		s.adjust = func(config *server.Config) { config.WriteTimeout = time.Second }
+		s.adjust = func(config *server.Config) { config.WriteTimeout = 2 * time.Second }
 		served := make(chan struct{}, 600)
 		r := s.start(t, func(w http.ResponseWriter, _ *http.Request) {
 			served <- struct{}{}
@@ -50,10 +50,7 @@ func TestNoWriteWaitsLongerThanTheTimeout(t *testing.T) {
 					if r.URL.Path == "/hints" {
 						w.WriteHeader(http.StatusEarlyHints)
 					}
-					if r.ContentLength > 0 {
-						_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
-						_, _ = io.ReadAll(r.Body)
-					}
+					_, _ = io.ReadAll(r.Body)
 				})
 				r.dial().send(request)
 				time.Sleep(writeTimeout - time.Second)
