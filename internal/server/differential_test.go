@@ -198,7 +198,7 @@ func runRareStep(w http.ResponseWriter, r *http.Request, choice int, seen io.Wri
 	case 3:
 		w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
 	default:
-		time.Sleep(20 * time.Millisecond) // long enough to be watched
+		time.Sleep(60 * time.Millisecond) // long enough to be watched
 	}
 	return true
 }

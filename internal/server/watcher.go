@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// watchDelay spares a quick request the goroutine and the read that watching takes.
-const watchDelay = 10 * time.Millisecond
+// watchDelay spares most requests, even those that call a service, the
+// goroutine and the read that watching takes.
+const watchDelay = 50 * time.Millisecond
 
 // A watcher notices a client that leaves while its request is being served. As
 // in net/http, it reads one byte, and a pipelined request ends the watch.
