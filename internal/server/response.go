@@ -195,7 +195,7 @@ func (w *response) finish() bool {
 	w.send(nil)
 	_ = w.conn.stream.SetWriteDeadline(time.Time{})
 	short := w.length >= 0 && w.written != w.length && !w.isHEAD && bodyAllowed(w.status)
-	return w.err == nil && !w.closeAfter && !short
+	return w.err == nil && !w.closeAfter && !w.untilClose && !short
 }
 
 // release cuts the response off from the connection, so that a goroutine that

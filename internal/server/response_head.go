@@ -27,6 +27,7 @@ type head struct {
 	// needsLength says that a short body is to get a Content-Length instead of chunks.
 	needsLength bool
 	chunked     bool
+	untilClose  bool // the body ends when the connection does
 	headEnded   bool
 }
 
@@ -130,7 +131,7 @@ func (w *response) appendFraming(length, encoding []string) {
 		w.appendField("Content-Length", length...)
 	case w.isHEAD:
 	case coding == "identity":
-		w.closeAfter = true
+		w.untilClose = true
 	default:
 		w.chunked = true
 		if coding != "" && coding != "chunked" {
@@ -144,7 +145,7 @@ func (w *response) appendConnection(values []string) {
 	w.closeAfter = w.closeAfter || stopping || first(values) == "close"
 	switching := w.status == http.StatusSwitchingProtocols && w.header.Get("Upgrade") != "" &&
 		httpguts.HeaderValuesContainsToken(values, "Upgrade")
-	if w.closeAfter && !switching {
+	if (w.closeAfter || w.untilClose) && !switching {
 		w.appendField("Connection", "close")
 	} else if values != nil {
 		w.appendField("Connection", values...)
