@@ -27,6 +27,7 @@ type settings struct {
 	requestTimeout time.Duration // 0 is no limit, as for maxBodySize
 	maxBodySize    int64
 	keepAlive      time.Duration
+	fastPath, h2c  bool
 	// writeTimeout bounds the waits that must end even where requests have no timeout.
 	writeTimeout time.Duration
 
@@ -46,6 +47,8 @@ func readSettings(r *setting.Reader, opensHTTPPort bool) settings {
 		requestTimeout: r.Millis("ZERO_REQUEST_TIMEOUT_MS", defaultRequestTimeout, 0),
 		maxBodySize:    int64(r.Int("ZERO_HTTP_MAX_BODY_SIZE", 8<<20, 0, setting.Unbounded)),
 		keepAlive:      r.Millis("ZERO_KEEPALIVE_TIMEOUT_MS", defaultIdleTimeout, time.Millisecond),
+		fastPath:       r.Bool("ZERO_HTTP_FAST_PATH", true),
+		h2c:            r.Bool("HTTP_H2C", false),
 		shutdownDelay:  r.Millis("SHUTDOWN_DELAY_MS", 0, 0),
 	}
 	s.writeTimeout = cmp.Or(s.requestTimeout, defaultRequestTimeout)

@@ -28,7 +28,7 @@ func documented(t *testing.T) map[string]string {
 
 // inCode returns the keys that the product's source spells out.
 func inCode(t *testing.T) []string {
-	spelled := regexp.MustCompile(`(exporterKey\(r, |\bkey[A-Z]\w* += )"([A-Z0-9_]+)"|"([A-Z]+(?:_[A-Z]+)+|GOGC)"`)
+	spelled := regexp.MustCompile(`(exporterKey\(r, |\bkey[A-Z]\w* += )"([A-Z0-9_]+)"|"([A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+|GOGC)"`)
 	var keys []string
 	for _, dir := range []string{".", "config", "logger", "service", "redisstore", "internal/redisconn", "middleware", "health", "static", "metrics", "internal/tracing", "internal/httpclient"} {
 		entries, err := os.ReadDir(filepath.Join(root, dir))
