@@ -48,6 +48,7 @@ type App struct {
 	settings settings
 	container
 	routes     routes
+	handler    http.Handler
 	errorRules []func(error) *Error
 	lifecycle  lifecycle
 	inFlight   atomic.Int64
@@ -137,6 +138,7 @@ func (a *App) build() (err error) {
 	}
 	a.services = service.NewRegistry(service.Host{Config: a.Config, Logger: a.log, Metrics: a.Metrics, Tracer: a.tracer, Health: a.health, Store: a.options.store})
 	a.initRoutes()
+	a.handler = a.buildHandler()
 	return nil
 }
 

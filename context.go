@@ -56,7 +56,7 @@ func newContext(s *requestState, w http.ResponseWriter, r *http.Request) *Contex
 	c := &Context{state: s, request: r, response: &s.response, deadline: s.deadline(s.match.via.Timeout)}
 	if w != http.ResponseWriter(c.response) { // middleware may hold back what it is given
 		c.response = new(response.Writer)
-		c.response.Init(w, 0)
+		c.response.Init(w)
 	}
 	return c
 }

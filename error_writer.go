@@ -78,7 +78,7 @@ func (a *App) writeFailure(w http.ResponseWriter, r *http.Request, f *failure) {
 	shown := f.response.WithCause(f.err)
 	shown.public = true
 	var checked response.Writer
-	checked.Init(w, 0)
+	checked.Init(w)
 	checked.SetImpliedStatus(shown.status)
 	_ = panics.CatchAndLog(a.Logger, func() error { write(&checked, r, shown); return nil })
 	if checked.Close() == 0 {

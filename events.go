@@ -50,11 +50,19 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	defer keeper.Wait()
 	defer ctx.cancel()
 	keeper.Go(stream.keepAlive)
+	// A client that has stopped reading must not hold up the drain.
+	shortenWriteDeadline := func() {
+		_ = http.NewResponseController(&ctx.state.response).SetWriteDeadline(time.Now().Add(closeTimeout))
+	}
 	stopWatching := ctx.state.app.lifecycle.onDrain(func() {
 		ctx.cancel()
-		ctx.state.response.ShortenWriteTimeout(closeTimeout) // a client that has stopped reading must not hold up the drain
+		shortenWriteDeadline()
 	})
-	defer stopWatching()
+	defer func() {
+		if draining := stopWatching(); draining {
+			shortenWriteDeadline() // anew, for the end of the response
+		}
+	}()
 
 	err := handler(ctx, stream)
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, response.ErrWrite)) {

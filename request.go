@@ -22,11 +22,19 @@ import (
 	"github.com/zero/zero/internal/requestbody"
 	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/internal/routing"
+	"github.com/zero/zero/internal/server"
 	"github.com/zero/zero/logger"
 )
 
 // ServeHTTP answers one request, and logs, counts and traces it.
-func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.handler.ServeHTTP(w, r) }
+
+// buildHandler limits writes under a server that is not zero's own.
+func (a *App) buildHandler() http.Handler {
+	return server.LimitWrites(http.HandlerFunc(a.serveRequest), a.settings.writeTimeout)
+}
+
+func (a *App) serveRequest(w http.ResponseWriter, r *http.Request) {
 	a.inFlight.Add(1)
 	defer a.inFlight.Add(-1)
 	s := a.newRequestState(w, r)
@@ -78,7 +86,7 @@ func (a *App) newRequestState(w http.ResponseWriter, r *http.Request) *requestSt
 	s.scope.Adopt(r.Header)
 	s.chi.Routes, s.chi.RoutePatterns = a.routes.table.Tree(), s.patterns[:0]
 	s.request = *r.WithContext(s)
-	s.response.Init(w, a.settings.writeTimeout)
+	s.response.Init(w)
 	if s.body != nil {
 		s.body.SetLimits(a.settings.maxBodySize, s.deadline(a.settings.requestTimeout))
 		s.request.Body = s.body

@@ -42,7 +42,7 @@ func (a *App) listen() (_ *servers, err error) {
 		a.Logger.Info("serving metrics on http://" + metricsListener.Addr().String() + metrics.Path)
 	}
 
-	config, scheme := a.serverConfig(a), "http"
+	config, scheme := a.serverConfig(http.HandlerFunc(a.serveRequest)), "http"
 	config.TLS, config.FastPath, config.H2C = a.protection.tls, a.settings.fastPath, a.settings.h2c
 	if config.TLS != nil {
 		scheme = "https"

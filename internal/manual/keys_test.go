@@ -3,8 +3,7 @@ package manual
 import (
 	"encoding/json"
 	"maps"
-	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,10 +14,18 @@ import (
 
 const servicePrefix = "SERVICE_<NAME>_"
 
-// documented returns each key of the table with its default.
+// documented returns each environment variable with its default. The core's are
+// in docs/keys.md, and an optional package's under that heading on its page.
 func documented(t *testing.T) map[string]string {
+	tables := read(t, "docs/keys.md")
+	for _, name := range pages(t) {
+		if _, section, ok := strings.Cut(read(t, name), "\n## Environment variables\n"); ok {
+			section, _, _ = strings.Cut(section, "\n## ")
+			tables += section
+		}
+	}
 	defaults := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| (`.*?`) \\|(.*?)\\|").FindAllStringSubmatch(read(t, "docs/keys.md"), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| (`.*?`) \\|(.*?)\\|").FindAllStringSubmatch(tables, -1) {
 		for key := range strings.SplitSeq(row[1], ", ") {
 			defaults[strings.Trim(key, "`")] = strings.Trim(row[2], " `")
 		}
@@ -26,28 +33,26 @@ func documented(t *testing.T) map[string]string {
 	return defaults
 }
 
-// inCode returns the keys that the product's source spells out.
+// inCode returns the variables that the product's source spells out.
 func inCode(t *testing.T) []string {
 	spelled := regexp.MustCompile(`(exporterKey\(r, |\bkey[A-Z]\w* += )"([A-Z0-9_]+)"|"([A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+|GOGC)"`)
 	var keys []string
-	for _, dir := range []string{".", "config", "logger", "service", "redisstore", "internal/redisconn", "middleware", "health", "static", "metrics", "internal/tracing", "internal/httpclient"} {
-		entries, err := os.ReadDir(filepath.Join(root, dir))
-		if err != nil {
-			t.Fatal(err)
+	files := run(t, root, nil, "go", "list", "-f", "{{range .GoFiles}}{{$.ImportPath}}/{{.}} {{end}}", "./...")
+	for file := range strings.FieldsSeq(strings.ReplaceAll(files, module+"/", "")) {
+		dir := path.Dir(file)
+		if strings.HasPrefix(dir, "cmd/") || strings.Contains(dir, "test") {
+			continue
 		}
-		for _, entry := range entries {
-			if !strings.HasSuffix(entry.Name(), ".go") || strings.HasSuffix(entry.Name(), "_test.go") {
-				continue
-			}
-			for _, match := range spelled.FindAllStringSubmatch(read(t, filepath.Join(dir, entry.Name())), -1) {
-				switch {
-				case strings.HasPrefix(match[1], "exporterKey"):
-					keys = append(keys, "OTEL_EXPORTER_OTLP_"+match[2])
-				case match[1] != "" && dir == "service":
-					keys = append(keys, servicePrefix+match[2])
-				default:
-					keys = append(keys, match[2]+match[3])
-				}
+		for _, match := range spelled.FindAllStringSubmatch(read(t, file), -1) {
+			switch {
+			case strings.HasPrefix(match[1], "exporterKey"):
+				keys = append(keys, "OTEL_EXPORTER_OTLP_"+match[2])
+			case path.Base(dir) == "clienttls": // which reads its names behind a broker's prefix
+				keys = append(keys, "KAFKA_TLS_"+match[2]+match[3], "NATS_TLS_"+match[2]+match[3])
+			case match[1] != "" && dir == "service":
+				keys = append(keys, servicePrefix+match[2])
+			default:
+				keys = append(keys, match[2]+match[3])
 			}
 		}
 	}
@@ -59,12 +64,12 @@ func TestTheTableOfKeysIsTheCodes(t *testing.T) {
 	table, code := documented(t), inCode(t)
 	for _, key := range code {
 		if _, ok := table[key]; !ok {
-			t.Errorf("docs/keys.md lacks %s", key)
+			t.Errorf("the manual lacks %s", key)
 		}
 	}
 	for key := range maps.Keys(table) {
 		if !slices.Contains(code, key) {
-			t.Errorf("docs/keys.md has %s, which the code does not read", key)
+			t.Errorf("the manual has %s, which the code does not read", key)
 		}
 	}
 }

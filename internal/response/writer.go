@@ -1,5 +1,5 @@
 // Package response wraps an http.ResponseWriter so that a handler's goroutines
-// can share it, and so that a client which stops reading cannot hold it.
+// can share it.
 package response
 
 import (
@@ -8,17 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/zero/zero/internal/buffer"
-	"github.com/zero/zero/internal/server"
 )
 
 // BufferSize is what net/http holds back before it writes to the socket, and
@@ -34,12 +29,10 @@ var (
 	ErrWrite = errors.New("writing to the client")
 )
 
-// A Writer knows whether its response has started, refuses writes once closed,
-// and limits the time of each write. It is safe for concurrent use.
+// A Writer knows whether its response has started, and refuses writes once
+// closed. It is safe for concurrent use.
 type Writer struct {
-	next         http.ResponseWriter
-	writeTimeout time.Duration
-	shortTimeout atomic.Int64 // replaces writeTimeout, if set
+	next http.ResponseWriter
 
 	mu       sync.Mutex
 	status   int // 0 until the response starts
@@ -49,10 +42,8 @@ type Writer struct {
 	hijacked bool
 }
 
-// Init makes w write to next. A writeTimeout of 0 leaves deadlines to next.
-func (w *Writer) Init(next http.ResponseWriter, writeTimeout time.Duration) {
-	w.next, w.writeTimeout = next, writeTimeout
-}
+// Init makes w write to next.
+func (w *Writer) Init(next http.ResponseWriter) { w.next = next }
 
 // SetImpliedStatus gives the status of a response that starts without WriteHeader.
 func (w *Writer) SetImpliedStatus(status int) {
@@ -142,19 +133,15 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 // ReadFrom implements io.ReaderFrom.
 func (w *Writer) ReadFrom(source io.Reader) (int64, error) {
-	if limited, ok := source.(*io.LimitedReader); ok {
-		// A small file goes out sooner with its headers than after them.
-		if _, isFile := limited.R.(syscall.Conn); isFile && limited.N > BufferSize {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			if w.closed {
-				return 0, ErrClosed
-			}
-			return locked{w}.ReadFrom(limited)
-		}
+	if !isFile(source) { // it may keep us waiting, so the lock is held only for each write
+		return buffer.Copy(struct{ io.Writer }{w}, source)
 	}
-	// Any other source may keep us waiting, which must not count against the client.
-	return buffer.Copy(struct{ io.Writer }{w}, source)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return 0, ErrClosed
+	}
+	return locked{w}.ReadFrom(source)
 }
 
 // Flush implements http.Flusher.
@@ -174,7 +161,7 @@ func (w *Writer) flush() error {
 	if w.status == 0 { // middleware such as chi's Compress would set its headers too late
 		locked{w}.WriteHeader(cmp.Or(w.implied, http.StatusOK))
 	}
-	return w.withDeadline(http.NewResponseController(w.next).Flush)
+	return wrap(http.NewResponseController(w.next).Flush())
 }
 
 // Hijack implements http.Hijacker.
@@ -194,28 +181,11 @@ func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // Unwrap is for http.ResponseController.
 func (w *Writer) Unwrap() http.ResponseWriter { return w.next }
 
-// withDeadline limits one write. The deadline is lifted after it, since in
-// HTTP/2 it would also end a stream that is merely quiet.
-func (w *Writer) withDeadline(write func() error) error {
-	if w.writeTimeout > 0 {
-		control := http.NewResponseController(w.next)
-		if control.SetWriteDeadline(time.Now().Add(w.writeTimeout)) == nil {
-			defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // the next write would fail too
-		}
-		if short := w.shortTimeout.Load(); short > 0 { // read last, in case the line above undid it
-			w.ShortenWriteTimeout(time.Duration(short))
-		}
+func wrap(err error) error {
+	if err == nil {
+		return nil
 	}
-	if err := write(); err != nil {
-		return fmt.Errorf("%w: %w", ErrWrite, err)
-	}
-	return nil
-}
-
-// ShortenWriteTimeout limits each write, even one that is under way, to timeout.
-func (w *Writer) ShortenWriteTimeout(timeout time.Duration) {
-	w.shortTimeout.Store(int64(timeout))
-	_ = http.NewResponseController(w.next).SetWriteDeadline(time.Now().Add(timeout))
+	return fmt.Errorf("%w: %w", ErrWrite, err)
 }
 
 // locked is a Writer whose lock its user holds.
@@ -238,40 +208,30 @@ func (l locked) start() {
 	l.w.status = cmp.Or(l.w.status, http.StatusOK)
 }
 
-func (l locked) Write(p []byte) (written int, err error) {
-	w := l.w
+func (l locked) Write(p []byte) (int, error) {
 	l.start()
-	w.written += int64(len(p))
-	if w.written <= BufferSize {
-		return w.next.Write(p)
-	}
-	for chunk := range slices.Chunk(p, server.WriteChunk) {
-		if err = w.withDeadline(func() error {
-			n, err := w.next.Write(chunk)
-			written += n
-			return err
-		}); err != nil {
-			break
-		}
-	}
-	return written, err
+	l.w.written += int64(len(p))
+	n, err := l.w.next.Write(p)
+	return n, wrap(err)
 }
 
-// ReadFrom lets net/http send a file without copying it.
-func (l locked) ReadFrom(source io.Reader) (copied int64, err error) {
-	w := l.w
+// ReadFrom lets the server send a file without copying it.
+func (l locked) ReadFrom(source io.Reader) (int64, error) {
+	if !isFile(source) {
+		return buffer.Copy(struct{ io.Writer }{l}, source)
+	}
 	l.start()
-	whole, ok := source.(*io.LimitedReader)
-	if !ok {
-		whole = &io.LimitedReader{R: source, N: math.MaxInt64}
+	n, err := io.Copy(l.w.next, source)
+	l.w.written += n
+	return n, wrap(err)
+}
+
+// isFile is false of a small file, which goes out sooner with its headers than after them.
+func isFile(source io.Reader) bool {
+	limited, ok := source.(*io.LimitedReader)
+	if !ok || limited.N <= BufferSize {
+		return false
 	}
-	for n := int64(server.WriteChunk); n == server.WriteChunk && whole.N > 0 && err == nil; {
-		// One LimitedReader within another would hide the file from sendfile.
-		err = w.withDeadline(func() (err error) {
-			n, err = io.Copy(w.next, io.LimitReader(whole.R, min(whole.N, server.WriteChunk)))
-			return err
-		})
-		whole.N, copied, w.written = whole.N-n, copied+n, w.written+n
-	}
-	return copied, err
+	_, ok = limited.R.(syscall.Conn)
+	return ok
 }
