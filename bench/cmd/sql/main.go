@@ -15,7 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/zero/zero/bench/internal/rig"
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/internal/testserver"
 )
 
@@ -40,7 +40,7 @@ func main() {
 }
 
 func compare(ctx context.Context, rounds int, duration time.Duration) error {
-	r, err := rig.New()
+	r, err := harness.New()
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func compare(ctx context.Context, rounds int, duration time.Duration) error {
 }
 
 // startApps fills the database and starts each server on it.
-func startApps(ctx context.Context, r *rig.Rig, url string) (apps []*rig.Process, err error) {
+func startApps(ctx context.Context, r *harness.Harness, url string) (apps []*harness.Process, err error) {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func startApps(ctx context.Context, r *rig.Rig, url string) (apps []*rig.Process
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		app, err := r.StartServer(ctx, rig.Command{Name: name, Args: []string{self, "-serve", name}, Env: []string{"DB_URL=" + url, "LOG_FORMAT=json"}, Cores: r.ServerCore})
+		app, err := r.StartServer(ctx, harness.Command{Name: name, Args: []string{self, "-serve", name}, Env: []string{"DB_URL=" + url, "LOG_FORMAT=json"}, Cores: r.ServerCore})
 		if err != nil {
 			return nil, err
 		}
@@ -107,16 +107,16 @@ func startApps(ctx context.Context, r *rig.Rig, url string) (apps []*rig.Process
 }
 
 // measure returns app's CPU time for one request, in microseconds.
-func measure(ctx context.Context, r *rig.Rig, app *rig.Process, rows int, duration time.Duration) (float64, error) {
+func measure(ctx context.Context, r *harness.Harness, app *harness.Process, rows int, duration time.Duration) (float64, error) {
 	const cpu = "process_cpu_seconds_total"
-	before, err := rig.Scrape(ctx, app.URL("/metrics"))
+	before, err := harness.Scrape(ctx, app.URL("/metrics"))
 	if err != nil {
 		return 0, err
 	}
-	perSecond, err := r.Saturate(ctx, rig.Load{URL: app.URL(fmt.Sprint("/users/", rows)), Connections: poolSize, Duration: duration})
+	perSecond, err := r.Saturate(ctx, harness.Load{URL: app.URL(fmt.Sprint("/users/", rows)), Connections: poolSize, Duration: duration})
 	if err != nil {
 		return 0, err
 	}
-	after, err := rig.Scrape(ctx, app.URL("/metrics"))
+	after, err := harness.Scrape(ctx, app.URL("/metrics"))
 	return (after[cpu] - before[cpu]) / (perSecond * duration.Seconds()) * 1e6, err
 }
