@@ -9,9 +9,13 @@ import (
 	"net/http"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/zero/zero/internal/binding"
 	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/form"
 	"github.com/zero/zero/internal/jsonbody"
+	"github.com/zero/zero/internal/protobody"
 )
 
 // Bind decodes the request's body into v, a pointer. Return its error as it is:
@@ -22,6 +26,9 @@ import (
 // multipart forms. A form fills a struct: a field is named by its form tag,
 // else its json tag, else its own name. An upload goes into a field of type
 // *multipart.FileHeader or a slice of those, and lasts until the handler returns.
+//
+// If v is a protobuf message, the body is application/x-protobuf or protobuf's
+// own mapping to JSON.
 func (c *Context) Bind(v any) error {
 	if !jsonbody.IsPointer(v) {
 		return fmt.Errorf("zero: Bind needs a pointer that is not nil, and got a %T", v)
@@ -42,11 +49,16 @@ func (c *Context) Bind(v any) error {
 
 func (c *Context) decodeBody(v any) error {
 	mediaType, err := bodyType(c.request.Header)
+	message, isMessage := v.(proto.Message)
 	switch {
 	case err != nil:
 		return err
+	case isMessage && protobody.IsMediaType(mediaType):
+		return c.withBody(func(body []byte) error { return protobody.Decode(body, message) })
+	case isMessage && jsonbody.IsMediaType(mediaType) && protobody.IsGenerated(message):
+		return c.withBody(func(body []byte) error { return protobody.DecodeJSON(body, message) })
 	case jsonbody.IsMediaType(mediaType):
-		return c.withBody(func(body []byte) error { return jsonbody.Decode(body, v) })
+		return c.withBody(func(body []byte) error { return binding.JSON(body, v) })
 	case mediaType == "application/x-www-form-urlencoded":
 		return c.bindForm(v)
 	case mediaType == "multipart/form-data":

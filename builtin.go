@@ -2,6 +2,7 @@ package zero
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/zero/zero/health"
 	"github.com/zero/zero/internal/apidocs"
+	"github.com/zero/zero/internal/content"
 	"github.com/zero/zero/internal/routing"
 	"github.com/zero/zero/metrics"
 )
@@ -26,6 +28,7 @@ type routes struct {
 	probes    map[string]*route
 	metrics   *route // nil if it has a port of its own
 	apiDocs   *route
+	openAPI   func() (*content.File, error) // nil unless the document is generated
 	unmatched *route
 	notFound  Handler // nil for the usual error
 }
@@ -53,12 +56,55 @@ func (r *routes) isMetrics(path string) bool { return r.metrics != nil && path =
 // that names /.well-known is taken to mean it.
 func (a *App) servesAPIDocs(target routing.Target, found *route) bool {
 	return apidocs.IsPath(target.Path) && (target.Method == http.MethodGet || target.Method == http.MethodHead) &&
-		(found == nil || !strings.HasPrefix(found.Pattern, "/.well-known/")) && a.static != nil && a.static.Has(apidocs.SpecFile)
+		(found == nil || !strings.HasPrefix(found.Pattern, "/.well-known/")) && (a.routes.openAPI != nil || a.hasOpenAPIFile())
 }
 
+func (a *App) hasOpenAPIFile() bool { return a.static != nil && a.static.Has(apidocs.SpecFile) }
+
 func (a *App) serveAPIDocs(ctx *Context) error {
-	return notFoundIfMissing(a.static.Serve(ctx.Response(), ctx.request))
+	switch {
+	case a.routes.openAPI == nil:
+		return notFoundIfMissing(a.static.Serve(ctx.Response(), ctx.request))
+	case ctx.request.URL.Path != apidocs.SpecPath:
+		return notFoundIfMissing(apidocs.ServeUI(ctx.Response(), ctx.request))
+	}
+	document, err := a.routes.openAPI()
+	if err != nil {
+		return err
+	}
+	return document.Serve(ctx.Response(), ctx.request)
 }
+
+// ServeOpenAPI serves what generate returns at /.well-known/openapi.json, with
+// Swagger UI at /.well-known/swagger. Package api calls it. Only the first call
+// counts. The app does not start if generate fails, or if the static directory
+// has an openapi.json too.
+func (a *App) ServeOpenAPI(generate func(*App) ([]byte, error)) {
+	if a.routes.openAPI != nil {
+		return
+	}
+	a.routes.openAPI = sync.OnceValues(func() (*content.File, error) {
+		if a.hasOpenAPIFile() {
+			return nil, errors.New("typed routes generate openapi.json, so remove the one in the static directory")
+		}
+		document, err := generate(a)
+		if err != nil {
+			return nil, fmt.Errorf("generating openapi.json: %w", err)
+		}
+		return content.NewFile(apidocs.SpecFile, document, content.Validators{}), nil
+	})
+}
+
+// checkOpenAPI generates the document, if there is one, now that all routes are there.
+func (a *App) checkOpenAPI() (err error) {
+	if a.routes.openAPI != nil {
+		_, err = a.routes.openAPI()
+	}
+	return err
+}
+
+// ErrorWriter returns what [WithErrorWriter] set, or nil for {"error":"message"}.
+func (a *App) ErrorWriter() ErrorWriter { return a.options.errorWriter }
 
 func (a *App) serveUnmatched(ctx *Context) error {
 	if allowed := a.routes.table.Allowed(ctx.state.match.Path); allowed != nil {

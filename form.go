@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/zero/zero/internal/form"
+	"github.com/zero/zero/internal/binding"
 	"github.com/zero/zero/internal/jsonbody"
 )
 
@@ -19,7 +19,7 @@ const uploadMemory = 1 << 20
 func (c *Context) bindForm(v any) error {
 	return c.withBody(func(body []byte) error {
 		if len(body) == 0 { // ParseForm may have consumed it
-			return form.Decode(&multipart.Form{Value: c.Request().PostForm}, v)
+			return binding.Form(&multipart.Form{Value: c.Request().PostForm}, v)
 		}
 		if looksLikeJSON(body) {
 			return NewError(http.StatusUnsupportedMediaType, "the body looks like JSON, but its Content-Type says a form; send application/json")
@@ -29,7 +29,7 @@ func (c *Context) bindForm(v any) error {
 		if err != nil {
 			return NewError(http.StatusBadRequest, "the form is malformed, or has too many fields")
 		}
-		return form.Decode(&multipart.Form{Value: values}, v)
+		return binding.Form(&multipart.Form{Value: values}, v)
 	})
 }
 
@@ -40,7 +40,7 @@ func (c *Context) bindMultipart(v any) error {
 	_, diskFailed := errors.AsType[*fs.PathError](err)
 	switch {
 	case r.MultipartForm != nil: // any error is the query's
-		return form.Decode(r.MultipartForm, v)
+		return binding.Form(r.MultipartForm, v)
 	case diskFailed:
 		return fmt.Errorf("storing an upload: %w", err)
 	case errors.Is(err, multipart.ErrMessageTooLarge):

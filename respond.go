@@ -9,8 +9,11 @@ import (
 	"net/http"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/json"
+	"github.com/zero/zero/internal/protobody"
 	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/static"
 )
@@ -64,6 +67,18 @@ func (c *Context) XML(v any) error {
 		return c.noteFailed(fmt.Errorf("encoding the response as XML: %w", err))
 	}
 	return c.Bytes("application/xml; charset=utf-8", append([]byte(xml.Header), body...))
+}
+
+// Protobuf answers with message in protobuf's binary format, as application/x-protobuf.
+func (c *Context) Protobuf(message proto.Message) error {
+	body := buffer.Get()
+	defer body.Release()
+	encoded, err := proto.MarshalOptions{}.MarshalAppend(body.Bytes, message)
+	if err != nil {
+		return c.noteFailed(fmt.Errorf("encoding the response as protobuf: %w", err))
+	}
+	body.Bytes = encoded
+	return c.Bytes(protobody.MediaType, body.Bytes)
 }
 
 // Text answers with plain text.

@@ -47,7 +47,7 @@ func SetText(v reflect.Value, text string) *Error {
 		if err := unmarshal(v.Addr().Interface(), text); err != nil {
 			return Invalid(err)
 		}
-	case !setScalar(v, text):
+	case !SetScalar(v, text):
 		return &Error{Message: "must be " + Describe(v.Type())}
 	}
 	return nil
@@ -73,7 +73,8 @@ func unmarshal(pointer any, text string) (err error) {
 	return nil
 }
 
-func setScalar(v reflect.Value, text string) (ok bool) {
+// SetScalar is [SetText] for a boolean, a number, a string or an empty interface with no unmarshaler.
+func SetScalar(v reflect.Value, text string) (ok bool) {
 	switch {
 	case v.Kind() == reflect.String:
 		v.SetString(text)
@@ -123,4 +124,23 @@ func parseTime(text string) (time.Time, error) {
 		return monday, nil
 	}
 	return time.Time{}, errors.New("not a date or a time")
+}
+
+// TextOf returns the text that JSON has for a map's key, or for a value with MarshalText.
+func TextOf(v reflect.Value) string {
+	if v.CanInterface() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
+		if marshaler, ok := reflect.TypeAssert[encoding.TextMarshaler](v); ok {
+			text, _ := marshaler.MarshalText() // one that fails has no text
+			return string(text)
+		}
+	}
+	switch {
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10)
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10)
+	case v.Kind() == reflect.String:
+		return v.String()
+	}
+	return fmt.Sprint(v)
 }

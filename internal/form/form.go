@@ -68,9 +68,9 @@ func Decode(from *multipart.Form, out any) error {
 
 // A decoder holds the limits of one call of Decode.
 type decoder struct {
-	indexed   int
-	budget    jsonbody.Budget
-	jsonBytes int64 // read from files
+	indexed int
+	budget  jsonbody.Budget
+	files   JSONFiles
 }
 
 // fill puts inputs, of which there is at least one, where key leads within v.
@@ -111,7 +111,7 @@ func (d *decoder) field(v reflect.Value, key string, inputs []input, depth int) 
 	field, rest := known.Find([]byte(key)), "" // a tag may itself hold a dot or brackets
 	if field == nil {
 		var name string
-		name, rest = cut(key)
+		name, rest = Cut(key)
 		if field = known.Find([]byte(name)); field == nil {
 			return nil
 		}
@@ -127,7 +127,7 @@ func (d *decoder) entry(v reflect.Value, key string, inputs []input, depth int) 
 	if err := d.budget.SpendOnElements(v.Type().Elem(), 1); err != nil {
 		return err
 	}
-	name, rest := cut(key)
+	name, rest := Cut(key)
 	mapKey, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 	if fault := fields.SetText(mapKey, name); fault != nil {
 		return &fields.Error{Message: errKey.Message, Err: fault.Err}
@@ -144,7 +144,7 @@ func (d *decoder) entry(v reflect.Value, key string, inputs []input, depth int) 
 }
 
 func (d *decoder) element(v reflect.Value, key string, inputs []input, depth int) error {
-	name, rest := cut(key)
+	name, rest := Cut(key)
 	index, err := strconv.Atoi(name)
 	if err != nil || index < 0 {
 		return errKey
@@ -188,8 +188,8 @@ func (d *decoder) lengthen(slice reflect.Value, added int) error {
 	return nil
 }
 
-// cut splits the first name off a key.
-func cut(key string) (name, rest string) {
+// Cut splits the first name off a key.
+func Cut(key string) (name, rest string) {
 	if inner, bracketed := strings.CutPrefix(key, "["); bracketed {
 		name, rest, _ = strings.Cut(inner, "]")
 		return name, rest

@@ -25,12 +25,12 @@ type input struct {
 	file *multipart.FileHeader
 }
 
-// isJSONFile reports whether in is a JSON part with a file name, as a browser sends a Blob.
-func (in input) isJSONFile() bool {
-	if in.file == nil {
+// IsJSONFile reports whether file, which may be nil, is a JSON part with a file name, as a browser sends a Blob.
+func IsJSONFile(file *multipart.FileHeader) bool {
+	if file == nil {
 		return false
 	}
-	mediaType, _, _ := mime.ParseMediaType(in.file.Header.Get("Content-Type"))
+	mediaType, _, _ := mime.ParseMediaType(file.Header.Get("Content-Type"))
 	return jsonbody.IsMediaType(mediaType)
 }
 
@@ -45,8 +45,8 @@ func (d *decoder) set(v reflect.Value, inputs []input) error {
 	case v.Type() == uploadType:
 		v.Set(reflect.ValueOf(*in.file))
 		return nil
-	case in.isJSONFile():
-		document, err := d.read(in.file)
+	case IsJSONFile(in.file):
+		document, err := d.files.Read(in.file)
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func isJSONList(t reflect.Type, inputs []input) bool {
 	switch {
 	case len(inputs) > 1, element == uploadType:
 		return false
-	case in.isJSONFile():
+	case IsJSONFile(in.file):
 		start, _ := readFile(in.file, 512) // an error recurs when the whole is read
 		return startsWith(string(start), "[")
 	}
@@ -91,8 +91,12 @@ func startsWith(document, bracket string) bool {
 	return strings.HasPrefix(strings.TrimLeft(document, "\ufeff \t\r\n"), bracket)
 }
 
-func (d *decoder) read(header *multipart.FileHeader) ([]byte, error) {
-	if d.jsonBytes += header.Size; d.jsonBytes > maxJSONFileBytes {
+// JSONFiles reads the JSON files of one form, up to a limit that they share.
+type JSONFiles struct{ bytesRead int64 }
+
+// Read returns a file's content, or [multipart.ErrMessageTooLarge].
+func (f *JSONFiles) Read(header *multipart.FileHeader) ([]byte, error) {
+	if f.bytesRead += header.Size; f.bytesRead > maxJSONFileBytes {
 		return nil, multipart.ErrMessageTooLarge
 	}
 	return readFile(header, header.Size)

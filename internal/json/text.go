@@ -2,9 +2,7 @@ package json
 
 import (
 	"bytes"
-	stdencoding "encoding"
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"unicode/utf8"
 
@@ -40,7 +38,7 @@ func hasValidText(v reflect.Value, path *fields.Path) bool {
 	}
 	if v.Kind() != reflect.Interface && isMarshaler(v.Type()) {
 		// The output of a JSON marshaler is sent as it is.
-		return fields.Implements[json.Marshaler](v.Type()) || utf8.ValidString(textOf(v))
+		return fields.Implements[json.Marshaler](v.Type()) || utf8.ValidString(fields.TextOf(v))
 	}
 	switch v.Kind() {
 	case reflect.String:
@@ -66,7 +64,7 @@ func hasValidText(v reflect.Value, path *fields.Path) bool {
 		}
 	case reflect.Map:
 		for key, member := range v.Seq2() {
-			name := textOf(key)
+			name := fields.TextOf(key)
 			path.PushMember(name)
 			if !utf8.ValidString(name) || !hasValidText(member, path) {
 				return false
@@ -75,18 +73,4 @@ func hasValidText(v reflect.Value, path *fields.Path) bool {
 		}
 	}
 	return true
-}
-
-// textOf returns the text of a map's key or of a text marshaler.
-func textOf(v reflect.Value) string {
-	if v.CanInterface() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
-		if marshaler, ok := reflect.TypeAssert[stdencoding.TextMarshaler](v); ok {
-			text, _ := marshaler.MarshalText() // it has just succeeded for the encoder
-			return string(text)
-		}
-	}
-	if v.Kind() == reflect.String {
-		return v.String()
-	}
-	return fmt.Sprint(v)
 }

@@ -54,11 +54,19 @@ func (b *Budget) spend(size int64) error {
 
 // Decode is the function [Decode] for one of several documents that share b.
 func (b *Budget) Decode(document []byte, out any) error {
+	if err := b.Cover(document, out); err != nil {
+		return err
+	}
+	return decode(document, out)
+}
+
+// Cover takes from b what decoding document into out would need, or returns [ErrTooLarge].
+func (b *Budget) Cover(document []byte, out any) error {
 	// Any other error is the document's, and decoding names it better.
 	if err := b.spendOnValue(newReader(Trim(document)), targetOf(out)); errors.Is(err, ErrTooLarge) {
 		return err
 	}
-	return decode(document, out)
+	return nil
 }
 
 // spendOnValue takes from b an estimate for the next value. It leaves out

@@ -73,8 +73,8 @@ func holdsNull(t reflect.Type) bool {
 // explain finds where decoding failed. It builds only one value at a time, so a
 // bad body takes no more memory than a good one.
 func explain(failure error, body []byte, out any) error {
-	if syntax, ok := errors.AsType[*stdjson.SyntaxError](stdjson.Unmarshal(body, new(ignored))); ok {
-		return &fields.Error{Message: fmt.Sprintf("has malformed JSON at byte %d: %s", syntax.Offset, syntax), Err: syntax}
+	if malformed := CheckSyntax(body); malformed != nil {
+		return malformed
 	}
 	if found := findFault(body, out, checkValue); found != nil {
 		found.Err = errors.Join(found.Err, failure) // a later unmarshaler may have chosen a status
@@ -82,6 +82,14 @@ func explain(failure error, body []byte, out any) error {
 	}
 	if err := json.Unmarshal(body, out); err != nil {
 		return describe(err)
+	}
+	return nil
+}
+
+// CheckSyntax says where body is not JSON, or returns nil.
+func CheckSyntax(body []byte) *fields.Error {
+	if syntax, ok := errors.AsType[*stdjson.SyntaxError](stdjson.Unmarshal(body, new(ignored))); ok {
+		return &fields.Error{Message: fmt.Sprintf("has malformed JSON at byte %d: %s", syntax.Offset, syntax), Err: syntax}
 	}
 	return nil
 }

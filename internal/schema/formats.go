@@ -1,0 +1,52 @@
+package schema
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+const httpDateFormat = "date-time-http"
+
+// checkedFormats leaves out duration, which is ISO 8601's to JSON Schema and Go's to Huma.
+var checkedFormats = []string{
+	"date-time", "date", "email", "idn-email", "hostname", "ipv4", "ipv6", "ip", "uri", "iri", "uri-reference", "iri-reference",
+	"uri-template", "uuid", "json-pointer", "relative-json-pointer", "regex",
+}
+
+// hintFormats put no rule on a value that its Go type does not.
+var hintFormats = map[string][]string{
+	huma.TypeString:  {"password", "binary"},
+	huma.TypeInteger: {"int32", "int64", "uint64"},
+	huma.TypeNumber:  {"float", "double"},
+}
+
+// formatCheck returns the check of s.Format, or nil if it needs none.
+func formatCheck(s *huma.Schema) func(string) bool {
+	format := s.Format
+	switch {
+	case format == "" || slices.Contains(hintFormats[s.Type], format):
+		return nil
+	case s.Type != huma.TypeString:
+	case format == httpDateFormat:
+		return func(text string) bool { _, err := http.ParseTime(text); return err == nil }
+	case format == "time": // Huma's needs no zone
+		return func(text string) bool { _, err := time.Parse("15:04:05Z07:00", text); return err == nil }
+	case slices.Contains(checkedFormats, format):
+		only := &huma.Schema{Type: huma.TypeString, Format: format}
+		return func(text string) bool {
+			// Huma also takes a UUID in braces or without hyphens, and an address with spaces round it.
+			if format == "uuid" && len(text) != 36 || format != "regex" && !strings.HasSuffix(format, "pointer") && strings.TrimSpace(text) != text {
+				return false
+			}
+			var result huma.ValidateResult
+			huma.Validate(nil, only, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, text, &result)
+			return len(result.Errors) == 0
+		}
+	}
+	panic(fmt.Sprintf("the format %q cannot be checked on the JSON type %q; use a pattern", format, s.Type))
+}

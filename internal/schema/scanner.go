@@ -1,0 +1,158 @@
+package schema
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-json/jsontext"
+)
+
+// A scanner splits JSON into its values. A library's tokens cost several times
+// what a whole decoding does. At malformed JSON it sets malformed and goes to the end.
+type scanner struct {
+	text      string
+	at        int
+	malformed bool
+}
+
+func (s *scanner) fail() { s.malformed, s.at = true, len(s.text) }
+
+// peek returns the first byte of the next token, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if b := s.text[s.at]; b > ' ' || b != ' ' && b != '\n' && b != '\t' && b != '\r' {
+			return b
+		}
+	}
+	return 0
+}
+
+func (s *scanner) expect(b byte) {
+	if s.peek() == b {
+		s.at++
+	} else {
+		s.fail()
+	}
+}
+
+// more reads the opening bracket, if index is 0, or else a comma. It reports
+// whether the object or array has a child at index, and if not reads closing.
+func (s *scanner) more(index int, closing byte) bool {
+	if index == 0 {
+		s.at++
+	}
+	if s.peek() == closing {
+		s.at++
+		return false
+	}
+	if index > 0 {
+		s.expect(',')
+	}
+	return !s.malformed
+}
+
+// plain marks the bytes that stand for themselves in a string.
+var plain = func() (table [256]bool) {
+	for b := ' '; b < utf8.RuneSelf; b++ {
+		table[b] = b != '"' && b != '\\'
+	}
+	return table
+}()
+
+// string reads a string. It is not valid if decoding would change its text.
+func (s *scanner) string() (value string, valid bool) {
+	s.expect('"')
+	text, start := s.text, s.at
+	end := start
+	for end < len(text) && plain[text[end]] {
+		end++
+	}
+	if end < len(text) && text[end] == '"' {
+		s.at = end + 1
+		return text[start:end], true
+	}
+	if s.at = s.closingQuote(end) + 1; s.at > len(text) {
+		s.fail()
+		return "", true
+	}
+	literal := []byte(text[start-1 : s.at])
+	unquoted, err := jsontext.AppendUnquote(nil, literal)
+	if err != nil && !json.Valid(literal) {
+		s.fail()
+	}
+	return string(unquoted), err == nil
+}
+
+// closingQuote returns where the string that from is within ends, or a place past the text.
+func (s *scanner) closingQuote(from int) int {
+	for ; from < len(s.text) && s.text[from] != '"'; from++ {
+		if s.text[from] == '\\' {
+			from++
+		}
+	}
+	return from
+}
+
+// name reads a member's name and its colon.
+func (s *scanner) name() (name string, valid bool) {
+	name, valid = s.string()
+	s.expect(':')
+	return name, valid
+}
+
+// literal reads a number, true, false or null.
+func (s *scanner) literal() string {
+	start, digitsOnly := s.at, true
+	for ; s.at < len(s.text); s.at++ {
+		b := s.text[s.at]
+		if b <= ' ' || b == ',' || b == '}' || b == ']' {
+			break
+		}
+		digitsOnly = digitsOnly && '0' <= b && b <= '9'
+	}
+	token := s.text[start:s.at]
+	isInteger := digitsOnly && (len(token) == 1 || len(token) > 1 && token[0] != '0')
+	if !isInteger && token != "true" && token != "false" && token != "null" && !json.Valid([]byte(token)) {
+		s.fail()
+	}
+	return token
+}
+
+// raw reads any value, and returns it as it was written.
+func (s *scanner) raw() string {
+	first := s.peek()
+	start := s.at
+	switch first {
+	case '"':
+		s.string()
+	case '{', '[':
+		for depth := 0; s.at < len(s.text) && (depth > 0 || s.at == start); s.at++ {
+			switch s.text[s.at] {
+			case '"':
+				s.at = min(s.closingQuote(s.at+1), len(s.text)-1)
+			case '{', '[':
+				depth++
+			case '}', ']':
+				depth--
+			}
+		}
+		if !json.Valid([]byte(s.text[start:s.at])) {
+			s.fail()
+		}
+	default:
+		s.literal()
+	}
+	return s.text[start:s.at]
+}
+
+// maxShared is the largest document that its strings may point into. One kept string keeps all of it in memory.
+const maxShared = 4 << 10
+
+// keep returns text, from the document, in a form that a handler may keep.
+func (s *scanner) keep(text string) string {
+	if len(s.text) > maxShared {
+		return strings.Clone(text)
+	}
+	return text
+}
