@@ -6,6 +6,7 @@ import (
 	"log"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/api"
 )
 
 type publicKey struct {
@@ -34,18 +35,20 @@ func main() {
 		log.Fatal(err)
 	}
 
-	app.Get("/status", serviceStatus)
-	addTour(app)
+	addRoutes(app)
 
 	if err := app.Run(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serviceStatus(ctx *zero.Context) error {
+func addRoutes(app *zero.App) {
+	api.Get(app, "/status", serviceStatus, api.Summary("The auth service's public keys"))
+	addTour(app)
+}
+
+func serviceStatus(ctx *zero.Context, _ struct{}) (publicKeys, error) {
 	var keys publicKeys
-	if err := ctx.GetService("auth-service").Get(ctx, "/keys", &keys); err != nil {
-		return err
-	}
-	return ctx.JSON(keys)
+	err := ctx.GetService("auth-service").Get(ctx, "/keys", &keys)
+	return keys, err
 }

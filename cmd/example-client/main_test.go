@@ -29,8 +29,7 @@ func example(t *testing.T, settings map[string]string, middleware ...func(http.H
 	if err := app.AddHTTPService("auth-service", url, options...); err != nil {
 		t.Fatal(err)
 	}
-	app.Get("/status", serviceStatus)
-	addTour(app.App)
+	addRoutes(app.App)
 	return app, url
 }
 

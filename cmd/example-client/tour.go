@@ -4,19 +4,19 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/api"
 	"github.com/zero/zero/service"
 )
 
 // addTour adds the routes that show retries and the breaker at work, and prints
 // what to try.
 func addTour(app *zero.App) {
-	app.Get("/flaky", callFlaky)
-	app.Post("/outage", causeOutage)
-	app.Events("/breaker", watchBreaker)
+	api.Get(app, "/flaky", callFlaky, api.Summary("Call a route that fails every other time"), api.Errors(502, 503))
+	api.Post(app, "/outage", causeOutage, api.Summary("Make /flaky fail for a while"), api.OperationID("causeOutage"))
+	app.Events("/breaker", watchBreaker, api.Summary("The breaker's state, as server-sent events"))
 	app.OnStartup(func(context.Context) error {
 		for _, line := range thingsToTry(app) {
 			app.Logger.Info("try: " + line)
@@ -25,30 +25,18 @@ func addTour(app *zero.App) {
 	})
 }
 
-func callFlaky(ctx *zero.Context) error {
+func callFlaky(ctx *zero.Context, _ struct{}) (string, error) {
 	var answer string
-	if err := ctx.GetService("auth-service").Get(ctx, "/flaky", service.Data(&answer)); err != nil {
-		return err
-	}
-	return ctx.JSON(answer)
+	err := ctx.GetService("auth-service").Get(ctx, "/flaky", service.Data(&answer))
+	return answer, err
 }
 
 type outage struct {
-	Seconds int `json:"seconds"`
+	Seconds int `json:"seconds" form:"seconds" minimum:"0" maximum:"600" example:"10" doc:"How long it lasts"`
 }
 
-func causeOutage(ctx *zero.Context) error {
-	var outage outage
-	if err := ctx.Bind(&outage); err != nil {
-		return err
-	}
-	if outage.Seconds < 0 || outage.Seconds > 600 {
-		return zero.NewError(http.StatusBadRequest, "seconds must be from 0 to 600")
-	}
-	if err := ctx.GetService("auth-service").Post(ctx, "/outage", outage, nil); err != nil {
-		return err
-	}
-	return ctx.JSON(outage)
+func causeOutage(ctx *zero.Context, in struct{ Body outage }) (outage, error) {
+	return in.Body, ctx.GetService("auth-service").Post(ctx, "/outage", in.Body, nil)
 }
 
 // watchBreaker sends the breaker's state now and whenever it changes.

@@ -3,9 +3,9 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/zero/zero/internal/fields"
@@ -191,22 +191,17 @@ func (e *encoder) member(quotedName string, n *Node, v reflect.Value, depth int)
 }
 
 func (e *encoder) mapping(n *Node, v reflect.Value, depth int) error {
-	type entry struct {
-		quotedName string
-		value      reflect.Value
-	}
-	entries := make([]entry, 0, v.Len())
+	values := make(map[string]reflect.Value, v.Len())
 	for key, value := range v.Seq2() {
-		name, err := json.Append(nil, fields.TextOf(key))
-		if err != nil {
-			return err
-		}
-		entries = append(entries, entry{string(name), value})
+		values[fields.TextOf(key)] = value
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.quotedName, b.quotedName) })
 	e.write("{")
-	for _, entry := range entries {
-		if err := e.member(entry.quotedName, n.elem, entry.value, depth); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		quotedName, err := json.Append(nil, name)
+		if err == nil {
+			err = e.member(string(quotedName), n.elem, values[name], depth)
+		}
+		if err != nil {
 			return err
 		}
 	}
