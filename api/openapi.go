@@ -49,13 +49,11 @@ func OpenAPI(app *zero.App) ([]byte, error) {
 	return json.MarshalIndent(struct {
 		OpenAPI    string                                `json:"openapi"`
 		Info       *huma.Info                            `json:"info"`
-		Servers    []*huma.Server                        `json:"servers"`
 		Paths      map[string]map[string]*huma.Operation `json:"paths"`
 		Components components                            `json:"components"`
 	}{
 		"3.1.0",
 		&huma.Info{Title: app.Config.String("APP_NAME", "zero"), Version: app.Config.String("APP_VERSION", "dev")},
-		[]*huma.Server{{URL: ".."}}, // relative to the document, so that it holds behind a path prefix
 		d.paths,
 		components{d.schemas.Schemas, d.schemes},
 	}, "", "  ")

@@ -45,7 +45,11 @@ const swaggerPage = `<!DOCTYPE html>
 </html>
 `
 
-const swaggerStart = `SwaggerUIBundle({url: "` + SpecFile + `", dom_id: "#swagger-ui", deepLinking: true, validatorUrl: null});
+// A document with no servers means the host's root, which behind a path prefix is not the app.
+const swaggerStart = `const ui = SwaggerUIBundle({url: "` + SpecFile + `", dom_id: "#swagger-ui", deepLinking: true, validatorUrl: null, onComplete() {
+  const spec = ui.specSelectors.specJson().toJS(), prefix = new URL("..", location).pathname.slice(0, -1);
+  if (prefix && spec.openapi && !spec.servers) ui.specActions.updateJsonSpec({...spec, servers: [{url: prefix}]});
+}});
 `
 
 // IsPath reports whether urlPath is SpecPath, UIPath or below UIPath.

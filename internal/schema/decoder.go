@@ -19,6 +19,8 @@ const (
 	maxDepth = 200
 	// maxFieldName bounds the name in a fault, as the sender chose it.
 	maxFieldName = 200
+	// maxGuessedBytes bounds the room that a slice gets before its elements have come.
+	maxGuessedBytes = 512
 )
 
 var errEnoughFaults = errors.New("enough faults have been found")
@@ -117,11 +119,15 @@ func (d *Decoder) element(n *Node, v reflect.Value, index int) (_ reflect.Value,
 		return reflect.Value{}, false
 	}
 	if v.Kind() == reflect.Slice {
-		if d.stopIf(d.budget.SpendOnElements(n.elem.typ, 1)); d.stopped != nil {
-			return reflect.Value{}, false
-		}
 		if index == v.Cap() {
-			v.Grow(max(index, 1, min(8, 512/int(n.elem.typ.Size()+1))))
+			added := index
+			if index == 0 {
+				added = min(d.guessLength(), 1+maxGuessedBytes/int(n.elem.typ.Size()+1))
+			}
+			if d.stopIf(d.budget.Spend(n.elem.typ, index+added)); d.stopped != nil {
+				return reflect.Value{}, false
+			}
+			v.Grow(added)
 		}
 		v.SetLen(index + 1)
 	}

@@ -185,9 +185,12 @@ func (d *Decoder) object(n *Node, v reflect.Value) {
 	target, present := d.openObject(n, v)
 	count, next := 0, 0
 	for ; !d.tooDeep() && d.more(count, '}'); count++ {
-		name, _ := d.name()
+		var name string
 		at, known := next, true
-		if at == len(s.members) || s.members[at].Name != name { // most clients keep the declared order
+		if at < len(s.members) && d.skipName(s.members[at].quotedName) { // most clients keep the declared order
+			name = s.members[at].Name
+		} else {
+			name, _ = d.name()
 			at, known = s.byField[s.inJSON.Find([]byte(name))]
 		}
 		d.path.PushMember(name)

@@ -101,22 +101,67 @@ func (s *scanner) name() (name string, valid bool) {
 	return name, valid
 }
 
+// skipName reads a member's name and its colon, if the name is written as quotedName.
+func (s *scanner) skipName(quotedName string) bool {
+	if s.peek(); !strings.HasPrefix(s.text[s.at:], quotedName) {
+		return false
+	}
+	s.at += len(quotedName)
+	s.expect(':')
+	return true
+}
+
 // literal reads a number, true, false or null.
 func (s *scanner) literal() string {
-	start, digitsOnly := s.at, true
-	for ; s.at < len(s.text); s.at++ {
-		b := s.text[s.at]
-		if b <= ' ' || b == ',' || b == '}' || b == ']' {
-			break
+	start := s.at
+	if s.at < len(s.text) && s.text[s.at] > '9' {
+		for _, word := range [...]string{"true", "false", "null"} {
+			if strings.HasPrefix(s.text[start:], word) {
+				s.at += len(word)
+				return word
+			}
 		}
-		digitsOnly = digitsOnly && '0' <= b && b <= '9'
 	}
-	token := s.text[start:s.at]
-	isInteger := digitsOnly && (len(token) == 1 || len(token) > 1 && token[0] != '0')
-	if !isInteger && token != "true" && token != "false" && token != "null" && !json.Valid([]byte(token)) {
+	if s.skip('-'); !s.skip('0') {
+		s.digits()
+	}
+	if s.skip('.') {
+		s.digits()
+	}
+	if s.skip('e') || s.skip('E') {
+		_ = s.skip('+') || s.skip('-')
+		s.digits()
+	}
+	return s.text[start:s.at]
+}
+
+func (s *scanner) skip(b byte) bool {
+	found := s.at < len(s.text) && s.text[s.at] == b
+	if found {
+		s.at++
+	}
+	return found
+}
+
+// digits reads one or more.
+func (s *scanner) digits() {
+	start := s.at
+	for s.at < len(s.text) && '0' <= s.text[s.at] && s.text[s.at] <= '9' {
+		s.at++
+	}
+	if s.at == start {
 		s.fail()
 	}
-	return token
+}
+
+// guessLength estimates the elements of a list that has just begun. It is right for most short lists of scalars.
+func (s *scanner) guessLength() int {
+	const lookahead, otherwise = 128, 8
+	next := s.text[s.at:min(s.at+lookahead, len(s.text))]
+	if end := strings.IndexByte(next, ']'); end >= 0 && next[0] != '{' {
+		return 1 + strings.Count(next[:end], ",")
+	}
+	return otherwise
 }
 
 // raw reads any value, and returns it as it was written.

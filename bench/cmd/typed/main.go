@@ -1,0 +1,93 @@
+// Typed compares the CPU time that a server spends on a validated POST: a typed
+// route, a plain route with Bind, and Huma on chi. Run it from the bench directory.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/zero/zero/bench/internal/payload"
+	"github.com/zero/zero/bench/internal/rig"
+)
+
+var (
+	server   = flag.String("serve", "", "be this server, as the benchmark asks of its own binary")
+	rounds   = flag.Int("rounds", 5, "interleaved rounds, of which the median counts")
+	duration = flag.Duration("duration", 2*time.Second, "length of a round, in whole seconds")
+)
+
+func main() {
+	flag.Parse()
+	if *server != "" {
+		log.Fatal(serve(*server))
+	}
+	if err := compare(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func compare() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	r, err := rig.New()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+
+	trials := []struct {
+		server string
+		copies int // of the 2 KB order's items
+	}{{"typed", 1}, {"plain", 1}, {"huma", 1}, {"typed", 57}, {"typed", 570}}
+	times := make([][]time.Duration, len(trials))
+	for range max(1, *rounds) {
+		for i, trial := range trials {
+			p, err := r.StartServer(ctx, rig.Command{Name: trial.server, Args: []string{self, "-serve", trial.server}, Cores: r.ServerCore})
+			if err != nil {
+				return err
+			}
+			took, err := measure(ctx, r, p, body(trial.copies))
+			if p.Stop(); err != nil {
+				return fmt.Errorf("%s: %w", trial.server, err)
+			}
+			times[i] = append(times[i], took)
+		}
+	}
+	fmt.Println("| Server | Body, bytes | CPU time a request | Least | Most |\n|---|--:|--:|--:|--:|")
+	for i, trial := range trials {
+		all := slices.Sorted(slices.Values(times[i]))
+		fmt.Printf("| %s | %d | %v | %v | %v |\n", trial.server, len(body(trial.copies)), all[len(all)/2], all[0], all[len(all)-1])
+	}
+	return nil
+}
+
+func body(copies int) []byte {
+	order := payload.NewOrder()
+	order.Items = slices.Repeat(order.Items, copies)
+	return payload.Encode(order)
+}
+
+// measure returns the CPU time of p for each request, by its own metrics.
+func measure(ctx context.Context, r *rig.Rig, p *rig.Process, body []byte) (time.Duration, error) {
+	before, err := rig.Scrape(ctx, p.URL("/metrics"))
+	if err != nil {
+		return 0, err
+	}
+	if _, err := r.Saturate(ctx, rig.Load{URL: p.URL("/orders"), Body: body, Connections: 16, Duration: *duration}); err != nil {
+		return 0, err
+	}
+	after, err := rig.Scrape(ctx, p.URL("/metrics"))
+	grew := func(name string) float64 { return after[name] - before[name] }
+	return time.Duration(grew("process_cpu_seconds_total") / grew("app_http_response") * float64(time.Second)), err
+}
