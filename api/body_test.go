@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/google/uuid"
 
 	"github.com/zero/zero"
@@ -295,4 +296,27 @@ func TestValidateRunsLastAndKeepsItsTextPrivate(t *testing.T) {
 	wantResponse(t, e.Call("GET", "/", nil), 400, `{"error":"the period is empty"}`)
 	wantResponse(t, e.Call("GET", "/?from=1", nil), 422, `{"error":"the request is not valid"}`)
 	wantResponse(t, e.Call("POST", "/", `{"OK":false}`), 400, `{"error":"the period is empty"}`)
+}
+
+// cents ignores null, as encoding/json asks of an unmarshaler.
+type cents struct{ amount float64 }
+
+func (c *cents) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &c.amount) }
+
+type rating struct{ cents }
+
+func (rating) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeNumber, Maximum: new(5.0)}
+}
+
+func TestAJSONUnmarshalerKeepsItsSchemaAndGetsNoNull(t *testing.T) {
+	type review struct {
+		Price   cents
+		Tip     cents    `nullable:"true"`
+		Ratings []rating `minimum:"1" uniqueItems:"true"`
+	}
+	e := newEcho[review](t)
+	e.accepts(`{"Price":2,"Tip":null,"Ratings":[1,5]}`, review{Price: cents{2}, Ratings: []rating{{cents{1}}, {cents{5}}}})
+	e.refuses(`{"Price":null,"Tip":"x","Ratings":[0,6]}`, "Price must not be null", "Tip ", "Ratings[0] must be at least 1", "Ratings[1] must be at most 5")
+	wantParts(t, e.App, map[string]string{"components schemas Review properties Price": `{"not":{"type":"null"}}`})
 }

@@ -98,6 +98,8 @@ func describe(n *Node, reference func(*structure) *huma.Schema) *huma.Schema {
 	}
 	s.PatternDescription = "" // not a keyword of JSON Schema
 	switch inner := n.inner(); {
+	case s.Type == "" && !n.nullable:
+		s.Not = &huma.Schema{Type: huma.TypeNull}
 	case inner.kind == list:
 		s.Items = describe(inner.elem, reference)
 	case inner.kind == mapping:

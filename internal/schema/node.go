@@ -150,7 +150,9 @@ func (c *compiler) compileCustom(n *Node) {
 	}
 	c.refuseBypassedTags(t, map[reflect.Type]bool{})
 	n.kind, n.schema = custom, c.customSchema(t)
-	n.nullable = n.schema.Nullable || n.schema.Type == ""
+	// Most unmarshalers ignore null, which would leave a silent zero.
+	holdsNull := c.output || t.Kind() == reflect.Interface || t == reflect.TypeFor[json.RawMessage]()
+	n.nullable = n.schema.Nullable || n.schema.Type == "" && holdsNull
 	if wire := wireTypes[n.schema.Type]; wire != nil {
 		n.wire = &Node{typ: wire, schema: n.schema}
 	}
