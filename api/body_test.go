@@ -320,3 +320,18 @@ func TestAJSONUnmarshalerKeepsItsSchemaAndGetsNoNull(t *testing.T) {
 	e.refuses(`{"Price":null,"Tip":"x","Ratings":[0,6]}`, "Price must not be null", "Tip ", "Ratings[0] must be at least 1", "Ratings[1] must be at most 5")
 	wantParts(t, e.App, map[string]string{"components schemas Review properties Price": `{"not":{"type":"null"}}`})
 }
+
+func TestTheEdgesOfCommonRules(t *testing.T) {
+	type edges struct {
+		Text  string    `json:"text,omitempty" minLength:"2" maxLength:"5"`
+		Small int8      `json:"small,omitempty"`
+		Count int32     `json:"count,omitempty" minimum:"1" maximum:"9"`
+		Price float64   `json:"price,omitempty" maximum:"2.5"`
+		At    time.Time `json:"at,omitzero"`
+	}
+	e := newEcho[edges](t)
+	e.accepts(`{"text":"abcde","small":127,"count":9,"price":2.5,"at":"2026-01-02T03:04:05Z"}`, edges{"abcde", 127, 9, 2.5, time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)})
+	e.accepts(`{"text":"ééééé","small":-128,"count":1,"price":-1}`, edges{Text: "ééééé", Small: -128, Count: 1, Price: -1})
+	e.refuses(`{"text":"😀","count":0,"price":1e999,"at":"2026-01-02"}`, "text must have at least 2", "count must be at least", "price must be a number", "at must be a valid")
+	e.refuses(`{"text":"abcdef","count":10,"price":2.51}`, "text must have at most 5", "count must be at most", "price must be at most")
+}

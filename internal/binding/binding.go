@@ -9,7 +9,7 @@ import (
 	"github.com/zero/zero/internal/jsonbody"
 )
 
-// A Custom, given to Bind, takes the body in place of the usual decoders. It is
+// A Custom takes the body from Bind in place of the usual decoders. It is
 // a struct so that no user's type can be one by accident.
 type Custom struct {
 	Decoder interface {

@@ -16,12 +16,15 @@ import (
 
 // TakesText reports whether [SetText] can set a value of type t.
 func TakesText(t reflect.Type) bool {
-	switch t = Indirect(t); {
-	case HasUnmarshaler(t):
-		return true
-	case t.Kind() == reflect.Slice:
+	t = Indirect(t)
+	return HasUnmarshaler(t) || isTextKind(t)
+}
+
+func isTextKind(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Slice:
 		return t.Elem().Kind() == reflect.Uint8
-	case t.Kind() == reflect.Interface:
+	case reflect.Interface:
 		return t.NumMethod() == 0
 	}
 	return t.Kind() == reflect.String || reflect.Bool <= t.Kind() && t.Kind() <= reflect.Float64
@@ -31,13 +34,14 @@ func TakesText(t reflect.Type) bool {
 // v, which must be addressable, and allocates any pointers on the way. The
 // caller names the field, with [Error.Within].
 func SetText(v reflect.Value, text string) *Error {
-	if !TakesText(v.Type()) || !v.CanSet() {
+	t := Indirect(v.Type())
+	hasUnmarshaler := HasUnmarshaler(t)
+	if !hasUnmarshaler && !isTextKind(t) || !v.CanSet() {
 		return &Error{Message: "cannot be set from text"}
 	}
 	for v.Kind() == reflect.Pointer {
 		v = Allocate(v)
 	}
-	hasUnmarshaler := HasUnmarshaler(v.Type())
 	switch {
 	case v.Kind() == reflect.Slice && !hasUnmarshaler:
 		v.SetBytes([]byte(text))

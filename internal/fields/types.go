@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"time"
 )
 
 // MaxPointers bounds a chain of pointers or interfaces, which can be a cycle.
@@ -31,6 +32,9 @@ func Implements[I any](t reflect.Type) bool { return t.Implements(reflect.TypeFo
 // HasUnmarshaler reports whether a value of type t is decoded by its own
 // UnmarshalJSON, UnmarshalText or, from Go 1.27, UnmarshalJSONFrom.
 func HasUnmarshaler(t reflect.Type) bool {
+	if t == reflect.TypeFor[time.Time]() { // searching its many methods is slow
+		return true
+	}
 	pointer := reflect.PointerTo(t)
 	if pointer.NumMethod() == 0 {
 		return false

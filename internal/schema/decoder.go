@@ -19,8 +19,8 @@ const (
 	maxDepth = 200
 	// maxFieldName bounds the name in a fault, as the sender chose it.
 	maxFieldName = 200
-	// maxGuessedBytes bounds the room that a slice gets before its elements have come.
-	maxGuessedBytes = 512
+	// maxGuessedBytes bounds the room that slices get before their elements have come.
+	maxGuessedBytes = 16 << 10
 )
 
 var errEnoughFaults = errors.New("enough faults have been found")
@@ -34,6 +34,7 @@ type Decoder struct {
 	stopped error // why decoding cannot go on
 	budget  jsonbody.Budget
 	files   form.JSONFiles
+	guessed int    // bytes
 	present []bool // a stack, with a run for each open object
 }
 
@@ -122,7 +123,7 @@ func (d *Decoder) element(n *Node, v reflect.Value, index int) (_ reflect.Value,
 		if index == v.Cap() {
 			added := index
 			if index == 0 {
-				added = min(d.guessLength(), 1+maxGuessedBytes/int(n.elem.typ.Size()+1))
+				added = d.firstCapacity(n.elem.typ)
 			}
 			if d.stopIf(d.budget.Spend(n.elem.typ, index+added)); d.stopped != nil {
 				return reflect.Value{}, false
@@ -134,9 +135,22 @@ func (d *Decoder) element(n *Node, v reflect.Value, index int) (_ reflect.Value,
 	return v.Index(index), true
 }
 
+// firstCapacity guesses the room that a slice needs. Wrong guesses waste
+// memory, so one request may make only so many.
+func (d *Decoder) firstCapacity(elem reflect.Type) int {
+	size := max(1, int(elem.Size()))
+	if d.guessed >= maxGuessedBytes {
+		return max(1, min(4, 64/size))
+	}
+	capacity := min(d.guessLength(), 1+(maxGuessedBytes-d.guessed)/size)
+	d.guessed += capacity * size
+	return capacity
+}
+
 // entry adds to the map v the value that fill sets. It reports whether it called fill.
 func (d *Decoder) entry(n *Node, v reflect.Value, name string, fill func(reflect.Value)) bool {
-	d.stopIf(errors.Join(d.budget.SpendOnElements(n.typ.Key(), 1), d.budget.SpendOnElements(n.elem.typ, 1)))
+	d.stopIf(d.budget.SpendOnElements(n.typ.Key(), 1))
+	d.stopIf(d.budget.SpendOnElements(n.elem.typ, 1))
 	if v.Len() == 0 { // a map starts with room for eight
 		d.stopIf(d.budget.Spend(n.elem.typ, 8))
 	}

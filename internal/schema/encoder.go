@@ -87,11 +87,12 @@ func isEmpty(v reflect.Value) bool {
 
 func isZero(v reflect.Value) bool {
 	type zeroer interface{ IsZero() bool }
-	if v.Kind() != reflect.Pointer && v.Kind() != reflect.Interface {
+	switch {
+	case v.Kind() != reflect.Pointer && v.Kind() != reflect.Interface:
 		v = addressable(v).Addr()
-	} else if v.IsNil() {
+	case v.IsNil():
 		return true
-	} else if !fields.Implements[zeroer](v.Type()) {
+	case !fields.Implements[zeroer](v.Type()):
 		return false
 	}
 	if own, ok := reflect.TypeAssert[zeroer](v); ok {

@@ -151,11 +151,11 @@ func (d *Decoder) list(n *Node, v reflect.Value) {
 		element, ok := d.element(n, v, count)
 		if !ok {
 			d.raw()
-			continue
+		} else if !d.takeShortcut(&n.elem.shortcut, element) {
+			d.path.PushElement(count)
+			d.value(n.elem, element)
+			d.path.Pop()
 		}
-		d.path.PushElement(count)
-		d.value(n.elem, element)
-		d.path.Pop()
 	}
 	if count == 0 && v.Kind() == reflect.Slice {
 		v.Set(reflect.MakeSlice(n.typ, 0, 0))
@@ -193,20 +193,27 @@ func (d *Decoder) object(n *Node, v reflect.Value) {
 			name, _ = d.name()
 			at, known = s.byField[s.inJSON.Find([]byte(name))]
 		}
-		d.path.PushMember(name)
-		switch {
-		case !known:
-			if d.raw(); s.closed {
-				d.fault(unknown)
-			}
-		case present[at]:
-			d.raw()
-			d.fault(repeated)
-		default:
-			present[at], next = true, at+1
-			d.value(s.members[at].Node, s.members[at].target(target))
+		if !known || present[at] {
+			d.skipMember(name, known, s.closed)
+			continue
 		}
-		d.path.Pop()
+		present[at], next = true, at+1
+		m := s.members[at]
+		if field := m.target(target); !d.takeShortcut(&m.Node.shortcut, field) {
+			d.path.PushMember(name)
+			d.value(m.Node, field)
+			d.path.Pop()
+		}
 	}
 	d.closeObject(n, v, present, count, false)
+}
+
+// skipMember reads the value of a member that is repeated or unknown.
+func (d *Decoder) skipMember(name string, known, closed bool) {
+	d.raw()
+	if known {
+		d.record(&fields.Error{Field: name, Message: repeated})
+	} else if closed {
+		d.record(&fields.Error{Field: name, Message: unknown})
+	}
 }

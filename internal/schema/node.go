@@ -65,9 +65,10 @@ type Node struct {
 	object   *structure
 	wire     *Node // the scalar that stands for a custom or quoted value, if known
 
-	pattern *regexp.Regexp
-	format  func(string) bool
-	allowed map[any]bool // by enum and const
+	pattern  *regexp.Regexp
+	format   func(string) bool
+	allowed  map[any]bool // by enum and const
+	shortcut shortcut
 }
 
 // A compiler makes the nodes of a request or of a response. The two differ in

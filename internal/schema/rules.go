@@ -54,8 +54,7 @@ func (n *Node) enumKey(v reflect.Value) any {
 
 func (n *Node) stringProblem(text string) string {
 	s := n.schema
-	// The bytes settle most lengths, as a character has from one to four.
-	if s.MinLength != nil && (len(text)+utf8.UTFMax-1)/utf8.UTFMax < *s.MinLength || s.MaxLength != nil && len(text) > *s.MaxLength {
+	if s.MinLength != nil || s.MaxLength != nil {
 		if problem := countProblem(utf8.RuneCountInString(text), s.MinLength, s.MaxLength, "character"); problem != "" {
 			return problem
 		}

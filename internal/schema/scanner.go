@@ -154,14 +154,15 @@ func (s *scanner) digits() {
 	}
 }
 
-// guessLength estimates the elements of a list that has just begun. It is right for most short lists of scalars.
+// guessLength estimates the elements of a list that has just begun, from what follows closely.
 func (s *scanner) guessLength() int {
-	const lookahead, otherwise = 128, 8
+	const lookahead = 2 << 10
 	next := s.text[s.at:min(s.at+lookahead, len(s.text))]
-	if end := strings.IndexByte(next, ']'); end >= 0 && next[0] != '{' {
-		return 1 + strings.Count(next[:end], ",")
+	if strings.HasPrefix(next, "{") {
+		return strings.Count(next, "{")
 	}
-	return otherwise
+	next, _, _ = strings.Cut(next, "]")
+	return 1 + strings.Count(next, ",")
 }
 
 // raw reads any value, and returns it as it was written.

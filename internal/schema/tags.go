@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/big"
@@ -147,9 +148,12 @@ func (n *Node) prepare() {
 	if n.typ.Kind() == reflect.Array && n.kind == list && (*s.MinItems != n.typ.Len() || *s.MaxItems != n.typ.Len()) {
 		panic("the length of an array is fixed")
 	}
-	if n.wire != nil {
-		n = n.wire
-	}
+	cmp.Or(n.wire, n).compileRules()
+	n.shortcut = n.newShortcut()
+}
+
+func (n *Node) compileRules() {
+	s := n.schema
 	if s.Pattern != "" {
 		n.pattern = regexp.MustCompile(s.Pattern)
 	}
@@ -171,7 +175,7 @@ func (n *Node) prepare() {
 	}
 }
 
-func valueOr(p *float64, otherwise float64) float64 {
+func valueOr[T any](p *T, otherwise T) T {
 	if p == nil {
 		return otherwise
 	}

@@ -19,16 +19,17 @@ import (
 
 var (
 	server   = flag.String("serve", "", "be this server, as the benchmark asks of its own binary")
-	rounds   = flag.Int("rounds", 5, "interleaved rounds, of which the median counts")
-	duration = flag.Duration("duration", 2*time.Second, "length of a round, in whole seconds")
+	rounds   = flag.Int("rounds", 15, "interleaved rounds, of which the median counts")
+	duration = flag.Duration("duration", time.Second, "length of a round, in whole seconds")
 )
 
 func main() {
 	flag.Parse()
+	run := compare
 	if *server != "" {
-		log.Fatal(serve(*server))
+		run = func() error { return serve(*server) }
 	}
-	if err := compare(); err != nil {
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
