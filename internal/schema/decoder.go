@@ -4,8 +4,10 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/zero/zero/internal/fields"
 	"github.com/zero/zero/internal/form"
@@ -110,7 +112,9 @@ func (d *Decoder) openObject(n *Node, v reflect.Value) (target reflect.Value, pr
 
 func (d *Decoder) closeObject(n *Node, v reflect.Value, present []bool, count int, inForm bool) {
 	d.checkMemberCount(n, count)
-	d.finishObject(n, v, present, inForm)
+	if n.kind == partial || n.object.hasDependents || slices.Contains(present, false) {
+		d.finishObject(n, v, present, inForm)
+	}
 	d.present = d.present[:len(d.present)-len(present)]
 }
 
@@ -155,7 +159,9 @@ func (d *Decoder) entry(n *Node, v reflect.Value, name string, fill func(reflect
 		d.stopIf(d.budget.Spend(n.elem.typ, 8))
 	}
 	key := reflect.New(n.typ.Key()).Elem()
-	if fault := fields.SetText(key, name); fault != nil {
+	if key.Type() == reflect.TypeFor[string]() && utf8.ValidString(name) {
+		key.SetString(name)
+	} else if fault := fields.SetText(key, name); fault != nil {
 		return d.record(&fields.Error{Message: "has a name that is not valid", Err: fault.Err})
 	}
 	if v.MapIndex(key).IsValid() {

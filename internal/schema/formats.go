@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"net/http"
+	"net/mail"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,7 @@ const httpDateFormat = "date-time-http"
 
 // checkedFormats leaves out duration, which is ISO 8601's to JSON Schema and Go's to Huma.
 var checkedFormats = []string{
-	"date-time", "date", "email", "idn-email", "hostname", "ipv4", "ipv6", "ip", "uri", "iri", "uri-reference", "iri-reference",
+	"date-time", "date", "hostname", "ipv4", "ipv6", "ip", "uri", "iri", "uri-reference", "iri-reference",
 	"uri-template", "uuid", "json-pointer", "relative-json-pointer", "regex",
 }
 
@@ -36,10 +37,15 @@ func formatCheck(s *huma.Schema) func(string) bool {
 		return func(text string) bool { _, err := http.ParseTime(text); return err == nil }
 	case format == "time": // Huma's needs no zone
 		return func(text string) bool { _, err := time.Parse("15:04:05Z07:00", text); return err == nil }
+	case format == "email" || format == "idn-email": // the commonest, so without Huma's allocations
+		return func(text string) bool {
+			parsed, err := mail.ParseAddress(text)
+			return err == nil && parsed.Address == text
+		}
 	case slices.Contains(checkedFormats, format):
 		only := &huma.Schema{Type: huma.TypeString, Format: format}
 		return func(text string) bool {
-			// Huma also takes a UUID in braces or without hyphens, and an address with spaces round it.
+			// Huma also takes a UUID in braces or without hyphens, and a URI with spaces round it.
 			if format == "uuid" && len(text) != 36 || format != "regex" && !strings.HasSuffix(format, "pointer") && strings.TrimSpace(text) != text {
 				return false
 			}

@@ -45,7 +45,9 @@ func (d *Decoder) value(n *Node, v reflect.Value) {
 		d.null(n, v)
 		return
 	}
-	n, v = d.enter(n, v)
+	if n.kind >= pointer {
+		n, v = d.enter(n, v)
+	}
 	switch {
 	case n.kind == scalar:
 		d.scalar(n, v, first)

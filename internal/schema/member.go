@@ -16,9 +16,10 @@ type structure struct {
 	members []*Member
 	inJSON  *fields.Struct
 	// These leave out read-only and hidden fields, which input ignores.
-	byField map[*fields.Field]int // for fields.JSON and fields.Form
-	closed  bool                  // unknown members are refused
-	filters bool                  // encoding/json would send a field that is not a member
+	byField       map[*fields.Field]int // for fields.JSON and fields.Form
+	hasDependents bool
+	closed        bool // unknown members are refused
+	filters       bool // encoding/json would send a field that is not a member
 }
 
 type structureKey struct {
@@ -178,7 +179,7 @@ func (s *structure) linkDependents() {
 			if at < 0 {
 				panic(fmt.Sprintf("field %s: dependentRequired names %s, which a client cannot send", m.Name, name))
 			}
-			m.needs = append(m.needs, at)
+			m.needs, s.hasDependents = append(m.needs, at), true
 		}
 	}
 }

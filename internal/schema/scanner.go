@@ -77,7 +77,7 @@ func (s *scanner) string() (value string, valid bool) {
 		return "", true
 	}
 	literal := []byte(text[start-1 : s.at])
-	unquoted, err := jsontext.AppendUnquote(nil, literal)
+	unquoted, err := jsontext.AppendUnquote(make([]byte, 0, len(literal)), literal)
 	if err != nil && !json.Valid(literal) {
 		s.fail()
 	}

@@ -13,14 +13,16 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/zero/zero/bench/internal/payload"
 	"github.com/zero/zero/bench/internal/rig"
 )
 
 var (
 	server   = flag.String("serve", "", "be this server, as the benchmark asks of its own binary")
-	rounds   = flag.Int("rounds", 15, "interleaved rounds, of which the median counts")
-	duration = flag.Duration("duration", time.Second, "length of a round, in whole seconds")
+	rounds   = flag.Int("rounds", 9, "rounds, of which the median counts")
+	duration = flag.Duration("duration", 2*time.Second, "length of a round, in whole seconds")
 )
 
 func main() {
@@ -37,40 +39,52 @@ func main() {
 func compare() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	fmt.Println("| Server | Body, bytes | CPU time a request | Least | Most |\n|---|--:|--:|--:|--:|")
+	for _, trials := range [][]trial{{{"typed", 1}, {"plain", 1}, {"huma", 1}}, {{"typed", 57}, {"typed", 570}}} {
+		// Those that are compared share a core at the same time, so that a busy machine slows them alike.
+		times := make([][]time.Duration, len(trials))
+		running, ctx := errgroup.WithContext(ctx)
+		for i, t := range trials {
+			running.Go(func() (err error) { times[i], err = t.run(ctx); return err })
+		}
+		if err := running.Wait(); err != nil {
+			return err
+		}
+		for i, t := range trials {
+			all := slices.Sorted(slices.Values(times[i]))
+			fmt.Printf("| %s | %d | %v | %v | %v |\n", t.server, len(body(t.copies)), all[len(all)/2], all[0], all[len(all)-1])
+		}
+	}
+	return nil
+}
+
+type trial struct {
+	server string
+	copies int // of the 2 KB order's items
+}
+
+func (t trial) run(ctx context.Context) (times []time.Duration, _ error) {
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r, err := rig.New()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer r.Close()
-
-	trials := []struct {
-		server string
-		copies int // of the 2 KB order's items
-	}{{"typed", 1}, {"plain", 1}, {"huma", 1}, {"typed", 57}, {"typed", 570}}
-	times := make([][]time.Duration, len(trials))
+	p, err := r.StartServer(ctx, rig.Command{Name: t.server, Args: []string{self, "-serve", t.server}, Cores: r.ServerCore})
+	if err != nil {
+		return nil, err
+	}
 	for range max(1, *rounds) {
-		for i, trial := range trials {
-			p, err := r.StartServer(ctx, rig.Command{Name: trial.server, Args: []string{self, "-serve", trial.server}, Cores: r.ServerCore})
-			if err != nil {
-				return err
-			}
-			took, err := measure(ctx, r, p, body(trial.copies))
-			if p.Stop(); err != nil {
-				return fmt.Errorf("%s: %w", trial.server, err)
-			}
-			times[i] = append(times[i], took)
+		took, err := measure(ctx, r, p, body(t.copies))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.server, err)
 		}
+		times = append(times, took)
 	}
-	fmt.Println("| Server | Body, bytes | CPU time a request | Least | Most |\n|---|--:|--:|--:|--:|")
-	for i, trial := range trials {
-		all := slices.Sorted(slices.Values(times[i]))
-		fmt.Printf("| %s | %d | %v | %v | %v |\n", trial.server, len(body(trial.copies)), all[len(all)/2], all[0], all[len(all)-1])
-	}
-	return nil
+	return times, nil
 }
 
 func body(copies int) []byte {
