@@ -61,6 +61,16 @@ func newContext(s *requestState, w http.ResponseWriter, r *http.Request) *Contex
 	return c
 }
 
+type contextKey struct{}
+
+// FromContext returns the Context that ctx derives from, or nil. Through it a
+// mounted handler, such as a gRPC method or a GraphQL resolver, reaches the
+// caller, the correlation ID, the logger and the services.
+func FromContext(ctx context.Context) *Context {
+	c, _ := ctx.Value(contextKey{}).(*Context)
+	return c
+}
+
 // Param returns a parameter of the route's pattern, decoded, or "". The name of
 // a trailing wildcard is "*".
 func (c *Context) Param(name string) string {
@@ -142,6 +152,9 @@ func (c *Context) Err() error {
 
 // Value implements context.Context, and shows the values that middleware set.
 func (c *Context) Value(key any) any {
+	if _, ok := key.(contextKey); ok {
+		return c
+	}
 	if live := c.cancellable.Load(); live != nil {
 		return live.Value(key)
 	}
