@@ -30,14 +30,16 @@ type Kind int
 
 // The kinds.
 const (
-	Other     Kind = iota
-	Conflict       // a unique key is taken
-	Retryable      // a deadlock or a serialization failure
-	Stale          // the schema changed under a cached statement, which did not run
-	Down           // the database cannot be reached now
-	Locked         // another process is writing to the file
-	Refused        // no connection can be made, and waiting will not help
-	Abandoned      // the context ended
+	Other      Kind = iota
+	Conflict        // a unique key is taken
+	Retryable       // a deadlock or a serialization failure
+	Stale           // the schema changed under a cached statement, which did not run
+	Down            // the database cannot be reached now
+	Locked          // another process is writing to the file
+	Refused         // no connection can be made, and waiting will not help
+	Abandoned       // the context ended
+	ForeignKey      // a reference would lead to no row
+	BadValue        // a value does not fit its column, or fails a check
 )
 
 // An Error is a driver's error, with text that quotes no value.

@@ -96,7 +96,11 @@ func classify(err error) (sqldriver.Kind, string) {
 	case 1064:
 		text = "the statement has a syntax error"
 	case 1292, 1366:
-		text = "a value is not valid for its type"
+		kind, text = sqldriver.BadValue, "a value is not valid for its type"
+	case 1264, 1265, 1406, 3819, 4025: // out of range, truncated, too long, or a failed check
+		kind = sqldriver.BadValue
+	case 1451, 1452:
+		kind = sqldriver.ForeignKey
 	}
 	if slices.Contains(withoutValues, failure.Number) {
 		text = failure.Message

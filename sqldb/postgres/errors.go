@@ -18,6 +18,8 @@ func classify(err error) (sqldriver.Kind, string) {
 		return kindOf(failure), describe(failure) + " (SQLSTATE " + failure.Code + ")"
 	case errors.Is(err, pgconn.ErrConnClosed):
 		return sqldriver.Down, "the connection was lost"
+	case strings.Contains(err.Error(), "imum value for int"): // pgx checks an integer's range itself
+		return sqldriver.BadValue, "an integer is out of range for its type"
 	}
 	return sqldriver.Other, ""
 }
@@ -26,6 +28,10 @@ func kindOf(e *pgconn.PgError) sqldriver.Kind {
 	switch e.Code {
 	case "23505":
 		return sqldriver.Conflict
+	case "23503":
+		return sqldriver.ForeignKey
+	case "22001", "22003", "22007", "22008", "22021", "22P02", "22P05", "23514":
+		return sqldriver.BadValue
 	case "40001", "40P01":
 		return sqldriver.Retryable
 	case "0A000":

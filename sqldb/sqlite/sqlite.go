@@ -105,6 +105,11 @@ func classify(err error) (sqldriver.Kind, string) {
 	switch {
 	case code == sqlite3.SQLITE_CONSTRAINT_UNIQUE, code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY, code == sqlite3.SQLITE_CONSTRAINT_ROWID:
 		return sqldriver.Conflict, text
+	case code == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY,
+		code == sqlite3.SQLITE_CONSTRAINT_TRIGGER && strings.Contains(failure.Error(), "FOREIGN KEY constraint failed"): // on delete restrict
+		return sqldriver.ForeignKey, text
+	case code == sqlite3.SQLITE_CONSTRAINT_CHECK:
+		return sqldriver.BadValue, text
 	case primary == sqlite3.SQLITE_BUSY:
 		return sqldriver.Locked, text
 	case primary == sqlite3.SQLITE_IOERR, primary == sqlite3.SQLITE_FULL:
