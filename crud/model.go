@@ -121,11 +121,17 @@ func (c column) checkType(readOnly bool) {
 	}
 }
 
-// checkAbsence refuses a field whose zero value would be stored if a client left it out.
+// checkAbsence refuses a field whose zero value would be stored if a client left it out, or sent null.
 func (c column) checkAbsence() {
+	if c.Type.Kind() == reflect.Pointer {
+		return
+	}
+	if c.Tag.Get("nullable") == "true" {
+		panic(fmt.Sprintf("field %s is nullable, and null would store a zero; make it a pointer", c.Name))
+	}
 	required := c.Tag.Get("required")
 	optional := required == "false" || required == "" && (c.HasOption("omitempty") || c.HasOption("omitzero"))
-	if optional && c.Type.Kind() != reflect.Pointer && c.Tag.Get("default") == "" {
+	if optional && c.Tag.Get("default") == "" {
 		panic(fmt.Sprintf(`field %s can be left out, which would store a zero; make it a pointer, or give it a default or required:"true"`, c.Name))
 	}
 }
