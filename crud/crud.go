@@ -12,7 +12,6 @@
 package crud
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -118,10 +117,5 @@ func addRoutes[T any, K key](to zero.RouteGroup, path string, s *store[T, K], op
 	}, withOptions(api.Errors(http.StatusNotFound, http.StatusConflict))...)
 
 	s.checkOwnerIsNotWritable(s.owner.column)
-	to.Root().OnStartup(func(ctx context.Context) error {
-		if to.Root().Command() != "" { // such as migrate, which has yet to create the table
-			return nil
-		}
-		return s.checkTable(ctx)
-	})
+	to.Root().OnStartup(s.checkTable)
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/zero/zero/api"
 	"github.com/zero/zero/crud"
 	"github.com/zero/zero/internal/crudtest"
-	"github.com/zero/zero/internal/sqltest"
 	"github.com/zero/zero/sqldb"
 	"github.com/zero/zero/sqldb/sqlite"
 	"github.com/zero/zero/zerotest"
@@ -109,20 +107,6 @@ func TestMistakesPanic(t *testing.T) {
 			}()
 			add(app, db, "/users", "users")
 		})
-	}
-}
-
-func TestACommandRunsBeforeTheTableExists(t *testing.T) {
-	app := zerotest.NewApp(t, newFile(t))
-	db, err := sqldb.Open(app.App, sqlite.Driver(), sqldb.Migrations(sqltest.Files("001_users.sql", "create table users (id integer primary key, name text);")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	crud.Add[User](app, db, "/users", "users")
-	defer func(args []string) { os.Args = args }(os.Args)
-	os.Args = []string{"app", "migrate"}
-	if err := app.Run(); err != nil {
-		t.Error(err)
 	}
 }
 
