@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/bench/internal/payload"
-	"github.com/zero/zero/bench/internal/rig"
 )
 
 var (
@@ -68,12 +68,12 @@ func (t trial) run(ctx context.Context) (times []time.Duration, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := rig.New()
+	r, err := harness.New()
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	p, err := r.StartServer(ctx, rig.Command{Name: t.server, Args: []string{self, "-serve", t.server}, Cores: r.ServerCore})
+	p, err := r.StartServer(ctx, harness.Command{Name: t.server, Args: []string{self, "-serve", t.server}, Cores: r.ServerCore})
 	if err != nil {
 		return nil, err
 	}
@@ -94,15 +94,15 @@ func body(copies int) []byte {
 }
 
 // measure returns the CPU time of p for each request, by its own metrics.
-func measure(ctx context.Context, r *rig.Rig, p *rig.Process, body []byte) (time.Duration, error) {
-	before, err := rig.Scrape(ctx, p.URL("/metrics"))
+func measure(ctx context.Context, r *harness.Harness, p *harness.Process, body []byte) (time.Duration, error) {
+	before, err := harness.Scrape(ctx, p.URL("/metrics"))
 	if err != nil {
 		return 0, err
 	}
-	if _, err := r.Saturate(ctx, rig.Load{URL: p.URL("/orders"), Body: body, Connections: 16, Duration: *duration}); err != nil {
+	if _, err := r.Saturate(ctx, harness.Load{URL: p.URL("/orders"), Body: body, Connections: 16, Duration: *duration}); err != nil {
 		return 0, err
 	}
-	after, err := rig.Scrape(ctx, p.URL("/metrics"))
+	after, err := harness.Scrape(ctx, p.URL("/metrics"))
 	grew := func(name string) float64 { return after[name] - before[name] }
 	return time.Duration(grew("process_cpu_seconds_total") / grew("app_http_response") * float64(time.Second)), err
 }
