@@ -33,6 +33,7 @@ func newCache(maxBytes int, t *telemetry) policy {
 }
 
 func (ca *cache) run(c *call, next step) (response, error) {
+	c.BodyOnly = false // the headers say what to store, and what a write makes stale
 	if !c.Safe() {
 		return ca.write(c, next)
 	}

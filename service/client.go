@@ -102,6 +102,7 @@ func (c *call) send(in, out any) error {
 		return c.client.usageError(c.Method, err)
 	}
 	c.setDefault("Accept", accepted(out))
+	c.BodyOnly = c.capture == nil
 	r, err := c.client.follow(c)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"time"
+
+	"github.com/zero/zero/internal/tcpio"
 )
 
 // A conn is one client's connection.
@@ -44,7 +46,7 @@ type stream interface {
 
 func newConn(s *Server, accepted net.Conn) *conn {
 	limitUnsent(accepted)
-	c := &conn{server: s, socket: &socket{Conn: accepted, timeout: s.config.WriteTimeout}}
+	c := &conn{server: s, socket: &socket{Conn: tcpio.Wrap(accepted), timeout: s.config.WriteTimeout}}
 	c.stream = c.socket
 	c.tls, _ = accepted.(*tls.Conn) // the listener may do TLS itself
 	if s.config.TLS != nil {

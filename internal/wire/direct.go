@@ -28,7 +28,8 @@ type conn struct {
 	tls       *tls.ConnectionState
 	created   time.Time
 	idleUntil time.Time // it takes no request after this
-	responded bool      // some of the response has come; TLS's own messages do not count
+	headers   plainHeaders
+	responded bool // some of the response has come; TLS's own messages do not count
 }
 
 func (t *Transport) sendDirect(r *Request) (*http.Response, error) {
@@ -134,6 +135,11 @@ func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 	var head *http.Request
 	if r.Method == http.MethodHead {
 		head = &http.Request{Method: http.MethodHead}
+	} else if r.BodyOnly && writeErr == nil {
+		if response := readPlainResponse(c.reader, &c.headers); response != nil {
+			c.readLimit = math.MaxInt64
+			return response, nil
+		}
 	}
 	for {
 		response, err := http.ReadResponse(c.reader, head)

@@ -70,6 +70,9 @@ type Request struct {
 	// whenever either body moves.
 	Timeout  time.Duration
 	Streamed bool
+	// BodyOnly says that, of a 2xx response, the caller wants just the status, the
+	// length, the body and the Content-Type, and will not change the header.
+	BodyOnly bool
 	// Watched asks that the end of Context be noticed at once, not within watchDelay.
 	Watched bool
 	// NoRetry keeps an idempotent write from being sent again.

@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"github.com/zero/zero/internal/tcpio"
 )
 
 // watchDelay is how long a request runs before its context is watched. Most
@@ -40,8 +42,8 @@ type socket struct {
 }
 
 func (s *socket) open(tcp net.Conn) error {
-	s.Conn, s.readLimit = tcp, math.MaxInt64
-	return s.poller.open(tcp)
+	s.Conn, s.readLimit = tcpio.Wrap(tcp), math.MaxInt64
+	return s.poller.open(s.Conn)
 }
 
 func (s *socket) begin(ctx context.Context, now, deadline time.Time) {

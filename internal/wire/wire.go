@@ -5,7 +5,8 @@
 // goroutine (direct.go), which saves the two hand-overs of http.Transport.
 // Everything else, such as HTTP/2, proxies and large or streamed bodies, is
 // left to http.Transport (standard.go). net/http parses the responses of both,
-// and one suite of tests holds both to the same contract.
+// except the very plainest (plain_response.go), and one suite of tests holds
+// both to the same contract.
 package wire
 
 import (
