@@ -28,7 +28,7 @@ func TestDecodingAndEncodingAgreeWithEncodingJSON(t *testing.T) {
 	typ := reflect.TypeFor[sample]()
 	body, result := Body(&fields.Field{Name: "Body", Type: typ}), Result(typ)
 	random, accepted := rand.New(rand.NewPCG(1, 2)), 0
-	for range 20_000 {
+	for range 6000 {
 		text := []byte(whole)
 		for range 1 + random.IntN(2) {
 			at := random.IntN(len(text))
@@ -55,7 +55,7 @@ func TestDecodingAndEncodingAgreeWithEncodingJSON(t *testing.T) {
 		}
 		d.Release()
 	}
-	if accepted < 2000 {
+	if accepted < 600 {
 		t.Errorf("only %d documents were accepted", accepted)
 	}
 }

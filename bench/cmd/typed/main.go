@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,18 +25,19 @@ var (
 
 func main() {
 	flag.Parse()
-	run := compare
 	if *server != "" {
-		run = func() error { return serve(*server) }
+		if err := serve(*server); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	harness.Main("typed", compare)
 }
 
-func compare() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func compare(ctx context.Context) error {
+	if err := harness.CheckRounds(*rounds, *duration, flag.Args()); err != nil {
+		return err
+	}
 	fmt.Println("| Server | Body, bytes | CPU time a request | Least | Most |\n|---|--:|--:|--:|--:|")
 	for _, trials := range [][]trial{{{"typed", 1}, {"plain", 1}, {"huma", 1}}, {{"typed", 57}, {"typed", 570}}} {
 		// Those that are compared share a core at the same time, so that a busy machine slows them alike.
@@ -68,17 +67,17 @@ func (t trial) run(ctx context.Context) (times []time.Duration, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := harness.New()
+	h, err := harness.New()
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	p, err := r.StartServer(ctx, harness.Command{Name: t.server, Args: []string{self, "-serve", t.server}, Cores: r.ServerCore})
+	defer h.Close()
+	p, err := h.StartServer(ctx, harness.Command{Name: t.server, Args: []string{self, "-serve", t.server}, Cores: h.ServerCore})
 	if err != nil {
 		return nil, err
 	}
-	for range max(1, *rounds) {
-		took, err := measure(ctx, r, p, body(t.copies))
+	for range *rounds {
+		took, err := measure(ctx, h, p, body(t.copies))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.server, err)
 		}
@@ -94,12 +93,12 @@ func body(copies int) []byte {
 }
 
 // measure returns the CPU time of p for each request, by its own metrics.
-func measure(ctx context.Context, r *harness.Harness, p *harness.Process, body []byte) (time.Duration, error) {
+func measure(ctx context.Context, h *harness.Harness, p *harness.Process, body []byte) (time.Duration, error) {
 	before, err := harness.Scrape(ctx, p.URL("/metrics"))
 	if err != nil {
 		return 0, err
 	}
-	if _, err := r.Saturate(ctx, harness.Load{URL: p.URL("/orders"), Body: body, Connections: 16, Duration: *duration}); err != nil {
+	if _, err := h.Saturate(ctx, harness.Load{URL: p.URL("/orders"), Body: body, Connections: 16, Duration: *duration}); err != nil {
 		return 0, err
 	}
 	after, err := harness.Scrape(ctx, p.URL("/metrics"))

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/api"
@@ -70,9 +72,10 @@ func serve(name string) error {
 
 func serveHuma() error {
 	type response struct {
-		Body payload.Reply[payload.Receipt]
+		Body payload.Envelope[payload.Receipt]
 	}
-	router, stack, config := chi.NewRouter(), peer.NewStack(), huma.DefaultConfig("orders", "1")
+	log := &zapcore.BufferedWriteSyncer{WS: os.Stdout} // zero batches its log too
+	router, stack, config := chi.NewRouter(), peer.NewStack(log), huma.DefaultConfig("orders", "1")
 	config.CreateHooks = nil // these add a $schema link to each response, which zero does not send
 	humaAPI := humachi.New(router, config)
 	humaAPI.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) {
