@@ -50,7 +50,7 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 }
 
 func pages(t *testing.T) []string {
-	names := []string{"README.md", "CONTRIBUTING.md"}
+	names := []string{"README.md", "CONTRIBUTING.md", "bench/README.md", "interop/README.md"}
 	entries, err := os.ReadDir(filepath.Join(root, "docs"))
 	if err != nil {
 		t.Fatal(err)
@@ -137,6 +137,28 @@ func importsFor(source string, own []string) (imports string) {
 		}
 	}
 	return imports
+}
+
+func TestEveryPageIsListedInTheReadme(t *testing.T) {
+	readme := read(t, "README.md")
+	for _, name := range pages(t) {
+		if path.Dir(name) == "docs" && !strings.Contains(readme, "]("+name+")") {
+			t.Errorf("README.md has no link to %s", name)
+		}
+	}
+}
+
+func TestEveryDependencyHasItsReason(t *testing.T) {
+	architecture := read(t, "docs/architecture.md")
+	direct := regexp.MustCompile(`(?m)^(?:\t|require )(\S+) v\S+$`).FindAllStringSubmatch(read(t, "go.mod"), -1)
+	if len(direct) == 0 {
+		t.Fatal("found no dependency in go.mod")
+	}
+	for _, dependency := range direct {
+		if !strings.Contains(architecture, "`"+dependency[1]+"`") {
+			t.Errorf("docs/architecture.md does not list %s", dependency[1])
+		}
+	}
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
