@@ -1,0 +1,54 @@
+//go:build linux
+
+package pubsub
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/zero/zero/internal/testserver"
+)
+
+// A brokerProcess is a pubsubtest.Server that is stopped with a signal.
+type brokerProcess struct {
+	*testserver.Process
+	t      *testing.T
+	signal syscall.Signal
+}
+
+func startProcess(t *testing.T, start func(...string) (*testserver.Process, error), signal syscall.Signal, args ...string) *brokerProcess {
+	t.Helper()
+	p, err := start(args...)
+	must(t, err)
+	t.Cleanup(func() { must(t, p.Close()) })
+	return &brokerProcess{p, t, signal}
+}
+
+func (p *brokerProcess) Start() { must(p.t, p.Process.Start()) }
+func (p *brokerProcess) Stop()  { p.Process.Stop(p.signal) }
+
+// output runs a broker's own client.
+func output(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	text, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", program, err, text)
+	}
+	return string(text)
+}
+
+// readableCopy copies a file to where a server that runs as another user can read it.
+func readableCopy(t *testing.T, file string) string {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	must(t, err)
+	dir, err := testserver.NewProcess("files")
+	must(t, err)
+	t.Cleanup(func() { must(t, dir.Close()) })
+	path := filepath.Join(dir.Dir, filepath.Base(file))
+	must(t, os.WriteFile(path, content, 0o644))
+	return path
+}
