@@ -1,0 +1,185 @@
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/eclipse/paho.golang/packets"
+	"github.com/eclipse/paho.golang/paho"
+	"go.uber.org/zap"
+)
+
+const (
+	// pollInterval is how often a member checks whether it leads, and who is absent.
+	pollInterval = 200 * time.Millisecond
+	// forwardWindow is how many messages the leader holds as it forwards them.
+	forwardWindow = 64
+	// stepTimeout limits each of the leader's calls of the broker.
+	stepTimeout = keepAliveSeconds * time.Second
+)
+
+// lead does the leader's work whenever this is the oldest live member. Two that
+// both think so only repeat messages, as a session has one connection at a time.
+func (m *member) lead(ctx context.Context) {
+	for wait := time.Duration(0); sleep(ctx, wait); {
+		err := m.forwardWhileLeader(ctx)
+		if err == nil {
+			m.leadFailure.Store(nil)
+			wait = pollInterval
+		} else if ctx.Err() == nil {
+			m.leadFailure.Store(&err)
+			m.log.Warn("forwarding the group's messages failed", zap.Error(err))
+			wait = time.Second
+		}
+	}
+}
+
+func (m *member) forwardWhileLeader(ctx context.Context) (err error) {
+	var inbox *connection
+	for ctx.Err() == nil {
+		live, absent := m.state.members(m.memberTopic(""), m.Lease)
+		if len(live) == 0 || live[0] != m.id {
+			return nil
+		}
+		for _, id := range absent { // first, as they hold the older messages
+			if err := m.recoverSession(ctx, id); err != nil {
+				return err
+			}
+		}
+		if inbox == nil {
+			if inbox, err = m.openInbox(ctx); err != nil {
+				return err
+			}
+			defer inbox.close()
+		}
+		batch, err := receiveWithin(ctx, inbox, pollInterval)
+		if err == nil {
+			err = m.forward(inbox, batch, false)
+		}
+		if err != nil {
+			return err
+		}
+		m.leadFailure.Store(nil)
+	}
+	return nil
+}
+
+// receiveWithin returns no messages, and no error, if none comes in time.
+func receiveWithin(ctx context.Context, conn *connection, wait time.Duration) ([]*packets.Publish, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	batch, err := conn.receive(ctx, forwardWindow)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil
+	}
+	return batch, err
+}
+
+// openInbox subscribes every time, as the broker may have lost the session.
+func (m *member) openInbox(ctx context.Context) (*connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	inbox, err := m.connect(ctx, connectOptions{clientID: m.inboxClientID(), window: forwardWindow})
+	if err != nil {
+		return nil, err
+	}
+	topic := paho.SubscribeOptions{Topic: m.Topic, RetainHandling: packets.RetainDoNotSend}
+	if m.retrieveRetained {
+		topic.RetainHandling = packets.RetainSendOnSubscribeIfNew
+	}
+	if err = inbox.subscribe(ctx, topic, paho.SubscribeOptions{Topic: m.resendTopic()}); err == nil {
+		err = m.setState(ctx, m.inboxTopic(), present)
+	}
+	if err != nil {
+		inbox.close()
+		return nil, err
+	}
+	return inbox, nil
+}
+
+// forward gives the members a copy of each message but the markers, and then
+// acknowledges the originals. A shutdown lets it finish, or they would be repeated.
+func (m *member) forward(from *connection, batch []*packets.Publish, fromMember bool) error {
+	var copies []*packets.Publish
+	for _, msg := range batch {
+		if !fromMember || !strings.HasSuffix(msg.Topic, "/"+endMarker) {
+			copies = append(copies, copyTo(m.workTopic(), msg, fromMember && msg.Duplicate))
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
+	defer cancel()
+	if err := m.control.handOver(ctx, copies...); err != nil {
+		return err
+	}
+	from.acknowledge(batch...)
+	return nil
+}
+
+// copyTo gives a message that has no ID a new one, as MQTT numbers no messages.
+func copyTo(topic string, msg *packets.Publish, redelivered bool) *packets.Publish {
+	headers := slices.Clone(headersOf(msg))
+	addIfMissing := func(name string, value func() string) {
+		if !slices.ContainsFunc(headers, func(header packets.User) bool { return strings.EqualFold(header.Key, name) && header.Value != "" }) {
+			headers = append(headers, packets.User{Key: name, Value: value()})
+		}
+	}
+	addIfMissing(headerID, newID)
+	if redelivered {
+		addIfMissing(headerRedelivered, func() string { return "true" })
+	}
+	return newPacket(topic, msg.Payload, headers...)
+}
+
+// endMarker ends the topic of the message that shows where a session's queue ends.
+const endMarker = "end"
+
+// recoverSession forwards all that an absent member's session holds, and only then ends it.
+func (m *member) recoverSession(ctx context.Context, id string) error {
+	limited, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	conn, err := m.connect(limited, connectOptions{clientID: m.memberClientID(id), window: forwardWindow})
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	if _, err := conn.client.Unsubscribe(limited, &paho.Unsubscribe{Topics: []string{m.sharedFilter()}}); err != nil {
+		return err
+	}
+	if err := conn.subscribe(limited, paho.SubscribeOptions{Topic: m.sessionPrefix(id) + "+"}); err != nil {
+		return err
+	}
+	for empty := false; !empty; {
+		if empty, err = m.forwardToMarker(ctx, conn, m.sessionPrefix(id)+endMarker); err != nil {
+			return err
+		}
+	}
+	conn.closeAndEndSession()
+	return m.setState(ctx, m.memberTopic(id), "")
+}
+
+// forwardToMarker puts a marker in a session's queue, and reports whether it was
+// the first to come out. A full queue drops the marker, so the wait for it is limited.
+func (m *member) forwardToMarker(ctx context.Context, conn *connection, topic string) (empty bool, err error) {
+	token := newID()
+	limited, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	if err := conn.publish(limited, newPacket(topic, []byte(token))); err != nil {
+		return false, err
+	}
+	for received := 0; ; {
+		batch, err := receiveWithin(ctx, conn, time.Second)
+		if err != nil || len(batch) == 0 {
+			return false, err
+		}
+		if err := m.forward(conn, batch, true); err != nil {
+			return false, err
+		}
+		received += len(batch)
+		if slices.ContainsFunc(batch, func(msg *packets.Publish) bool { return string(msg.Payload) == token }) {
+			return received == 1, nil
+		}
+	}
+}
