@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/certs/certtest"
@@ -81,6 +82,30 @@ func TestMQTTKeepsAStoppedGroupAndDeadLettersAcrossARestart(t *testing.T) {
 	calls := next.Subscribe("orders", nil)
 	next.Start()
 	calls.Expect(append(pubsubtest.Numbers(1200), "")...)
+}
+
+// Mosquitto sends past the window, and sends all of that again to whoever opens the session next.
+func TestMQTTHandsOverALargeBacklog(t *testing.T) {
+	t.Parallel()
+	_, target := startMosquitto(t, unlimitedQueues)
+	first, allPublished := target.NewApp(t), make(chan struct{})
+	before := first.Subscribe("orders", func(*zero.Job, *pubsub.Message) error {
+		<-allPublished
+		time.Sleep(time.Millisecond)
+		return nil
+	}, pubsub.Concurrency(1), pubsub.Prefetch(40))
+	first.Start()
+	first.Publish("orders", pubsubtest.Numbers(1500)...)
+	close(allPublished)
+	before.Wait(50)
+	first.Stop()
+
+	next := target.NewApp(t)
+	after := next.Subscribe("orders", nil)
+	next.Start()
+	pubsubtest.Eventually(t, "every message", func() bool {
+		return len(slices.Compact(slices.Sorted(slices.Values(append(before.Bodies(), after.Bodies()...))))) == 1500
+	})
 }
 
 func TestMQTTRejoinsABrokerThatLostItsData(t *testing.T) {

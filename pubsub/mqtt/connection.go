@@ -37,6 +37,7 @@ type connection struct {
 	client   *paho.Client
 	socket   net.Conn
 	session  *state.State
+	pinger   paho.Pinger
 	maxBytes *uint32 // the broker's limit on a packet, if it has one
 
 	incoming  chan *packets.Publish
@@ -78,10 +79,13 @@ func (s *settings) connect(ctx context.Context, o connectOptions) (*connection, 
 	if err != nil {
 		return nil, err
 	}
-	// The channel has room for any window, as a full one would also hold up the answers to pings.
-	c := &connection{socket: packets.NewThreadSafeConn(socket), session: state.NewInMemory(), incoming: make(chan *packets.Publish, maxWindow), closing: make(chan struct{})}
+	window := max(o.window, 1)
+	c := &connection{
+		socket: packets.NewThreadSafeConn(socket), session: state.NewInMemory(), pinger: paho.NewDefaultPinger(),
+		incoming: make(chan *packets.Publish, window), closing: make(chan struct{}),
+	}
 	c.client = paho.NewClient(paho.ClientConfig{
-		Conn: c.socket, Session: manualSession{c.session, c.deliver},
+		Conn: c.socket, Session: manualSession{c.session, c.deliver}, PingHandler: c.pinger,
 		OnPublishReceived: []func(paho.PublishReceived) (bool, error){func(atQoS0 paho.PublishReceived) (bool, error) {
 			c.deliver(atQoS0.Packet.Packet())
 			return true, nil
@@ -90,7 +94,7 @@ func (s *settings) connect(ctx context.Context, o connectOptions) (*connection, 
 	request := &paho.Connect{
 		ClientID: o.clientID, CleanStart: o.clientID == "" || o.endSession, KeepAlive: keepAliveSeconds, WillMessage: o.will,
 		Username: s.user, UsernameFlag: s.user != "", Password: []byte(s.password), PasswordFlag: s.password != "",
-		Properties: &paho.ConnectProperties{ReceiveMaximum: new(max(o.window, 1)), RequestProblemInfo: true},
+		Properties: &paho.ConnectProperties{ReceiveMaximum: &window, RequestProblemInfo: true},
 	}
 	if o.clientID == "" {
 		request.ClientID = "zero-" + rand.Text()
@@ -111,10 +115,18 @@ func (s *settings) connect(ctx context.Context, o connectOptions) (*connection, 
 	return c, nil
 }
 
+// deliver stops the connection's reads while a window of messages waits. That is
+// what bounds memory: Mosquitto 2.0.11 sends far more than the window allows.
 func (c *connection) deliver(msg *packets.Publish) {
-	select {
-	case c.incoming <- msg:
-	case <-c.closing:
+	for {
+		c.pinger.PingResp() // the real answer may be behind messages that are not read yet
+		select {
+		case c.incoming <- msg:
+			return
+		case <-c.closing:
+			return
+		case <-time.After(time.Second):
+		}
 	}
 }
 

@@ -90,7 +90,10 @@ func (m *member) openInbox(ctx context.Context) (*connection, error) {
 	if m.retrieveRetained {
 		topic.RetainHandling = packets.RetainSendOnSubscribeIfNew
 	}
-	if err = inbox.subscribe(ctx, topic, paho.SubscribeOptions{Topic: m.resendTopic()}); err == nil {
+	err = receiveDuring(ctx, inbox, func(batch []*packets.Publish) error { return m.forward(inbox, batch, false) }, func(ctx context.Context) error {
+		return inbox.subscribe(ctx, topic, paho.SubscribeOptions{Topic: m.resendTopic()})
+	})
+	if err == nil {
 		err = m.setState(ctx, m.inboxTopic(), present)
 	}
 	if err != nil {
@@ -145,41 +148,60 @@ func (m *member) recoverSession(ctx context.Context, id string) error {
 		return err
 	}
 	defer conn.close()
-	if _, err := conn.client.Unsubscribe(limited, &paho.Unsubscribe{Topics: []string{m.sharedFilter()}}); err != nil {
-		return err
-	}
-	if err := conn.subscribe(limited, paho.SubscribeOptions{Topic: m.sessionPrefix(id) + "+"}); err != nil {
-		return err
-	}
-	for empty := false; !empty; {
-		if empty, err = m.forwardToMarker(ctx, conn, m.sessionPrefix(id)+endMarker); err != nil {
+	forward := func(batch []*packets.Publish) error { return m.forward(conn, batch, true) }
+	err = receiveDuring(ctx, conn, forward, func(ctx context.Context) error {
+		if _, err := conn.client.Unsubscribe(ctx, &paho.Unsubscribe{Topics: []string{m.sharedFilter()}}); err != nil {
 			return err
 		}
+		return conn.subscribe(ctx, paho.SubscribeOptions{Topic: m.sessionPrefix(id) + "+"})
+	})
+	for empty := false; !empty && err == nil; {
+		empty, err = receiveToMarker(ctx, conn, forward, m.sessionPrefix(id)+endMarker)
+	}
+	if err != nil {
+		return err
 	}
 	conn.closeAndEndSession()
 	return m.setState(ctx, m.memberTopic(id), "")
 }
 
-// forwardToMarker puts a marker in a session's queue, and reports whether it was
-// the first to come out. A full queue drops the marker, so the wait for it is limited.
-func (m *member) forwardToMarker(ctx context.Context, conn *connection, topic string) (empty bool, err error) {
-	token := newID()
-	limited, cancel := context.WithTimeout(ctx, stepTimeout)
+// receiveDuring passes messages to handle while request runs. A stored session's
+// messages come before the request's answer, and could otherwise hold it up.
+func receiveDuring(ctx context.Context, conn *connection, handle func([]*packets.Publish) error, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if err := conn.publish(limited, newPacket(topic, []byte(token))); err != nil {
-		return false, err
+	result := make(chan error, 1)
+	go func() {
+		result <- request(ctx)
+		cancel()
+	}()
+	for {
+		batch, err := conn.receive(ctx, forwardWindow)
+		if err != nil {
+			return <-result
+		}
+		if err := handle(batch); err != nil {
+			return err
+		}
 	}
-	for received := 0; ; {
-		batch, err := receiveWithin(ctx, conn, time.Second)
-		if err != nil || len(batch) == 0 {
-			return false, err
-		}
-		if err := m.forward(conn, batch, true); err != nil {
-			return false, err
-		}
+}
+
+// receiveToMarker puts a marker in a session's queue, and reports whether it was
+// all that came out. A full queue drops the marker, so the wait for it is limited.
+func receiveToMarker(ctx context.Context, conn *connection, handle func([]*packets.Publish) error, topic string) (empty bool, err error) {
+	token, received, seen := newID(), 0, false
+	watch := func(batch []*packets.Publish) error {
 		received += len(batch)
-		if slices.ContainsFunc(batch, func(msg *packets.Publish) bool { return string(msg.Payload) == token }) {
-			return received == 1, nil
-		}
+		seen = seen || slices.ContainsFunc(batch, func(msg *packets.Publish) bool { return string(msg.Payload) == token })
+		return handle(batch)
 	}
+	err = receiveDuring(ctx, conn, watch, func(ctx context.Context) error { return conn.publish(ctx, newPacket(topic, []byte(token))) })
+	for err == nil && !seen {
+		var batch []*packets.Publish
+		if batch, err = receiveWithin(ctx, conn, time.Second); len(batch) == 0 {
+			break
+		}
+		err = watch(batch)
+	}
+	return seen && received == 1, err
 }

@@ -44,10 +44,6 @@ func (b *broker) join(ctx context.Context, sub pubsub.Subscription) (*member, er
 		return nil, err
 	}
 	if err := m.register(ctx); err != nil {
-		m.control.close()
-		return nil, err
-	}
-	if err := m.openSession(ctx); err != nil {
 		m.disconnect()
 		return nil, err
 	}
@@ -57,14 +53,17 @@ func (b *broker) join(ctx context.Context, sub pubsub.Subscription) (*member, er
 	return m, nil
 }
 
-// register reads the group's state, and makes the inbox if the group is new. If it
-// is not, opening the inbox would take it from the leader.
+// register reads the group's state and opens the member's session. It makes the
+// inbox only if the group is new, as opening it would take it from the leader.
 func (m *member) register(ctx context.Context) error {
 	records, err := m.control.readRetained(ctx, m.statePrefix()+"#")
 	if err != nil {
 		return err
 	}
 	m.state.apply(records...)
+	if err := m.openSession(ctx); err != nil {
+		return err
+	}
 	if m.state.value(m.inboxTopic()) != "" {
 		return nil
 	}
@@ -123,10 +122,10 @@ func (m *member) leave() {
 func (m *member) disconnect() {
 	if m.work != nil {
 		m.work.close()
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		defer cancel()
+		_ = m.setState(ctx, m.memberTopic(m.id), gone) // or else its will or its lease tells the others
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	_ = m.setState(ctx, m.memberTopic(m.id), gone) // or else its will or its lease tells the others
 	m.control.close()
 }
 
