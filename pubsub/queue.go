@@ -27,8 +27,11 @@ type progress struct {
 	orderKey         string // "" if it waits for no other message, and none for it
 	retryTimer       *time.Timer
 	unavailableSince time.Time
-	// The queue's successes when its latest attempt began, and when it last met an outage.
-	successesAtStart, successesAtOutage uint64
+	// The queue's numbers for its latest attempt, and for its last that met an outage.
+	latestAttempt, outageAttempt uint64
+	// othersSucceeded tells that an attempt began after outageAttempt, and had
+	// succeeded when the latest began. An older one may predate the outage.
+	othersSucceeded bool
 }
 
 // A queue holds a subscription's deliveries and decides which is tried next. Each
@@ -43,7 +46,8 @@ type queue struct {
 	hasReady, hasRoom sync.Cond
 	closed            bool
 	arrivals          uint64
-	successes         uint64
+	attempts          uint64 // numbers them as they begin
+	lastSuccess       uint64 // the highest that succeeded
 	held              map[*Delivery]struct{}
 	ready             []*Delivery
 	behind            map[string][]*Delivery // has an entry while a message of the key is under way
@@ -122,7 +126,8 @@ func (q *queue) next() *Delivery {
 		d := q.ready[0]
 		q.ready[0], q.ready = nil, q.ready[1:]
 		if d.begin() {
-			d.successesAtStart = q.successes
+			q.attempts++
+			d.latestAttempt, d.othersSucceeded = q.attempts, q.lastSuccess > d.outageAttempt
 			return d
 		}
 		q.drop(d)
@@ -150,7 +155,7 @@ func (q *queue) freeKey(d *Delivery) {
 func (q *queue) finish(d *Delivery, succeeded bool) {
 	q.mu.Lock()
 	if succeeded {
-		q.successes++
+		q.lastSuccess = max(q.lastSuccess, d.latestAttempt)
 		q.endOutage()
 	}
 	q.freeKey(d)
@@ -199,16 +204,15 @@ func (q *queue) retryAfter(d *Delivery, wait time.Duration) {
 
 // waitForDependency sets aside a message that found a dependency down, until a
 // probe picks it or another message succeeds. It refuses if the fault seems to be
-// the message's own: it has waited for too long, or another succeeded between its
-// last two attempts.
+// the message's own: it has waited for too long, or another began and succeeded
+// between its last two attempts.
 func (q *queue) waitForDependency(d *Delivery) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	first, othersSucceeded := d.unavailableSince.IsZero(), d.successesAtStart > d.successesAtOutage
-	d.successesAtOutage = q.successes
-	if first {
+	d.outageAttempt = d.latestAttempt
+	if d.unavailableSince.IsZero() {
 		d.unavailableSince = time.Now()
-	} else if othersSucceeded || q.waitedTooLong(d) {
+	} else if d.othersSucceeded || q.waitedTooLong(d) {
 		return false
 	}
 	d.end()
