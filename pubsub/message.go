@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/zero/zero/internal/json"
+	"github.com/zero/zero/internal/jsonbody"
 )
 
 // The headers of format version 1.
@@ -59,7 +60,7 @@ func (m *Message) Header(name string) string {
 }
 
 // Bind decodes the body as JSON, or copies it if target is a *[]byte or a *string.
-// Its error is [Permanent].
+// Its error is [Permanent], and quotes no value.
 func (m *Message) Bind(target any) error {
 	switch target := target.(type) {
 	case *[]byte:
@@ -67,7 +68,10 @@ func (m *Message) Bind(target any) error {
 	case *string:
 		*target = string(m.Body)
 	default:
-		if err := json.Unmarshal(m.Body, target); err != nil {
+		if !jsonbody.IsPointer(target) {
+			return Permanent(fmt.Errorf("decoding the message: Bind needs a pointer that is not nil, and got a %T", target))
+		}
+		if err := jsonbody.Decode(m.Body, target); err != nil {
 			return Permanent(fmt.Errorf("decoding the message: %w", err))
 		}
 	}
