@@ -42,8 +42,8 @@ func OneReplica(store *Store) zero.CronOption {
 				job.Logger().Warn("skipped a cron job that is too late to claim", zap.Time("due", due))
 				return zero.ErrSkipped
 			}
-			claim := slot{store, "cron:", name + ":" + due.UTC().Format(time.RFC3339Nano)}
-			won, err := claim.setIfAbsent(job, []byte(cronClaimPrefix+job.CorrelationID()), cronClaimLifetime)
+			key := slot{store, "cron:", name + ":" + due.UTC().Format(time.RFC3339Nano)}
+			won, err := key.claim(job, []byte(cronClaimPrefix+job.CorrelationID()), cronClaimLifetime)
 			switch {
 			case errors.Is(err, ErrUnavailable):
 				outages.Inc()

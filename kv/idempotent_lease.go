@@ -44,7 +44,7 @@ func (l *lease) acquire(ctx context.Context, waitUntil time.Time) (*record, erro
 	// A write that the client's leaving cut short could leave a claim that nobody holds.
 	detached := context.WithoutCancel(ctx)
 	l.acquired = time.Now()
-	if won, err := l.slot.setIfAbsent(detached, l.claim, leaseLifetime); won || err != nil {
+	if won, err := l.slot.claim(detached, l.claim, leaseLifetime); won || err != nil {
 		return nil, err
 	}
 	for pause := minPoll; ; pause = min(2*pause, maxPoll) {

@@ -15,8 +15,6 @@ import (
 	"net/http"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/backend"
 )
@@ -137,37 +135,6 @@ func responseTo(err error) *zero.Error {
 		return zero.NewError(http.StatusNotFound, "")
 	case errors.Is(err, ErrUnavailable):
 		return zero.NewError(http.StatusServiceUnavailable, "")
-	}
-	return nil
-}
-
-// checkShared refuses a backend on which claims would not hold.
-func (s *Store) checkShared() error {
-	if _, inMemory := s.storage.(*memory); inMemory && !s.options.allowMemory {
-		return errors.New("the memory backend evicts keys and is not shared; pick another with KV_BACKEND, or give kv.Open the option kv.AllowMemory()")
-	}
-	return nil
-}
-
-// checkUses runs at start-up, when the routes and cron jobs are known.
-func (s *Store) checkUses(ctx context.Context) error {
-	if err := s.checkRoutes(); err != nil {
-		return err
-	}
-	evicter, ok := s.storage.(interface {
-		Evicts(context.Context) (bool, error)
-	})
-	if !ok || !s.holdsClaims.Load() || s.options.allowEviction {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	evicts, err := evicter.Evicts(ctx)
-	if err != nil {
-		s.app.Logger.Warn("could not learn whether the key-value store evicts keys", zap.Error(err))
-	}
-	if evicts {
-		return fmt.Errorf("kv: %s evicts keys when it is full, so OneReplica and Idempotent could run work twice; set its maxmemory-policy to noeviction, or give kv.Open the option kv.AllowEviction()", s.backend)
 	}
 	return nil
 }

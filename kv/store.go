@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/outage"
 	"github.com/zero/zero/internal/transaction"
 )
 
@@ -52,8 +53,9 @@ type Store struct {
 	metrics storeMetrics
 	loads   singleflight.Group
 
-	running     atomic.Bool
-	holdsClaims atomic.Bool // OneReplica or Idempotent uses it
+	running         atomic.Bool
+	holdsClaims     atomic.Bool // OneReplica or Idempotent uses it
+	evictionChecked atomic.Bool
 }
 
 // Get returns the value of key, or [ErrNotFound].
@@ -221,8 +223,7 @@ func classify(caller, limited context.Context, err error) (status string, _ erro
 	if contextError(limited) != nil {
 		return "unavailable", fmt.Errorf("%w: it gave no answer within KV_TIMEOUT_MS", ErrUnavailable)
 	}
-	var outage interface{ Unavailable() bool }
-	if errors.As(err, &outage) && outage.Unavailable() {
+	if outage.Is(err) {
 		return "unavailable", fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return "error", fmt.Errorf("kv: %w", err)

@@ -3,6 +3,7 @@ package pubsub
 import (
 	"errors"
 
+	"github.com/zero/zero/internal/outage"
 	"github.com/zero/zero/service"
 )
 
@@ -39,10 +40,4 @@ func Unavailable(err error) error {
 	return unavailableError{err}
 }
 
-func isUnavailable(err error) bool {
-	marked, ok := errors.AsType[interface {
-		error
-		Unavailable() bool
-	}](err)
-	return ok && marked.Unavailable() || service.IsUnavailable(err)
-}
+func isUnavailable(err error) bool { return outage.Is(err) || service.IsUnavailable(err) }
