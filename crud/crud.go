@@ -66,6 +66,13 @@ func forRoutes(reads bool, opts []zero.RouteOption) zero.RouteOption {
 	}
 }
 
+// refuseParameters is an option of the list's route, whose pattern has the group's prefix.
+func refuseParameters(route *zero.Route) {
+	if strings.Contains(strings.TrimSuffix(route.Pattern, "{$}"), "{") {
+		panic(route.Pattern + " has a parameter, which would not limit the rows; use OwnedBy, or write the routes yourself")
+	}
+}
+
 type (
 	listInput struct {
 		Limit  int    `query:"limit" minimum:"1" maximum:"200" default:"50" doc:"The most items to return."`
@@ -93,7 +100,7 @@ func addRoutes[T any, K key](to zero.RouteGroup, path string, s *store[T, K], op
 
 	api.Get(to, path, func(ctx *zero.Context, in listInput) (page[T], error) {
 		return s.list(ctx, s.owner.of(ctx), in.Cursor, in.Limit)
-	}, withOptions(api.Errors(http.StatusBadRequest))...)
+	}, withOptions(refuseParameters, api.Errors(http.StatusBadRequest))...)
 
 	api.Post(to, path, func(ctx *zero.Context, in createInput[T]) (T, error) {
 		row, err := s.create(ctx, s.owner.of(ctx), in.Body)
