@@ -41,7 +41,7 @@ func open(app *zero.App) (driver.Driver, error) {
 		name:         settings.String("S3_BUCKET", ""),
 		partSize:     settings.Int("S3_PART_SIZE_MB", 8, 5, 1024) << 20,
 		timeout:      settings.Millis("S3_TIMEOUT_MS", 5*time.Second, time.Millisecond),
-		startTimeout: settings.Millis("S3_STARTUP_TIMEOUT_MS", 30*time.Second, 0),
+		startTimeout: settings.Millis("S3_START_TIMEOUT_MS", 30*time.Second, 0),
 		logger:       app.Logger,
 		unaborted:    make(chan upload, maxUnaborted),
 	}
