@@ -64,30 +64,39 @@ type runner interface {
 	PrepareContext(context.Context, string) (*sql.Stmt, error)
 }
 
-func (db *DB) runner(ctx context.Context) runner {
+// runner returns what runs a statement, and the context to give it. Uncalled, the
+// cancel func keeps at most a timer, until ctx ends or the statement timeout passes.
+func (db *DB) runner(ctx context.Context) (runner, context.Context, context.CancelFunc) {
 	if s := db.scopeOf(ctx); s != nil {
-		return s.tx.sql
+		return s.tx.sql, ctx, func() {}
 	}
-	return db.pool
+	ctx, cancel, _ := db.connector.LimitWait(ctx, db.pool)
+	return db.pool, ctx, cancel
 }
 
 // ExecContext runs a statement that returns no rows.
 func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return db.runner(ctx).ExecContext(ctx, query, args...)
+	on, ctx, cancel := db.runner(ctx)
+	defer cancel()
+	return on.ExecContext(ctx, query, args...)
 }
 
 // QueryContext runs a query. The caller closes the rows.
 func (db *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return db.runner(ctx).QueryContext(ctx, query, args...)
+	on, ctx, _ := db.runner(ctx) // the rows need ctx
+	return on.QueryContext(ctx, query, args...)
 }
 
 // QueryRowContext runs a query for its first row.
 func (db *DB) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	return db.runner(ctx).QueryRowContext(ctx, query, args...)
+	on, ctx, _ := db.runner(ctx) // the row needs ctx
+	return on.QueryRowContext(ctx, query, args...)
 }
 
 // PrepareContext returns a statement, which the database first sees when it runs.
 // One that was prepared outside a transaction cannot run inside one.
 func (db *DB) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	return db.runner(ctx).PrepareContext(ctx, query)
+	on, ctx, cancel := db.runner(ctx)
+	defer cancel()
+	return on.PrepareContext(ctx, query)
 }

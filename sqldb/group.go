@@ -44,7 +44,7 @@ func responseTo(err error) *zero.Error {
 	switch {
 	case errors.Is(err, ErrCommitUnknown):
 		return zero.NewError(http.StatusServiceUnavailable, "the change may or may not have been saved")
-	case isFailure && failure.Unavailable():
+	case isFailure && failure.Unreachable():
 		return zero.NewError(http.StatusServiceUnavailable, "")
 	case errors.Is(err, ErrConflict):
 		return zero.NewError(http.StatusConflict, "")

@@ -18,7 +18,7 @@ import (
 func One[T any](ctx context.Context, db *DB, query string, args ...any) (T, error) {
 	var only, empty T
 	count := 0
-	err := scanRows(db.readAtOnce(ctx), db, query, args, func(row T) bool {
+	err := scanRows(ctx, db, atOnce, query, args, func(row T) bool {
 		only = row
 		count++
 		return count == 1
@@ -38,7 +38,7 @@ func One[T any](ctx context.Context, db *DB, query string, args ...any) (T, erro
 // slice, which is [] in JSON.
 func All[T any](ctx context.Context, db *DB, query string, args ...any) ([]T, error) {
 	all := []T{}
-	err := scanRows(db.readAtOnce(ctx), db, query, args, func(row T) bool {
+	err := scanRows(ctx, db, atOnce, query, args, func(row T) bool {
 		if len(all) == 0 {
 			all = make([]T, 0, 8) // skips the smallest steps of growth
 		}
@@ -57,7 +57,7 @@ func All[T any](ctx context.Context, db *DB, query string, args ...any) ([]T, er
 func Each[T any](ctx context.Context, db *DB, query string, args ...any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		more := true
-		err := scanRows(ctx, db, query, args, func(row T) bool {
+		err := scanRows(ctx, db, byCaller, query, args, func(row T) bool {
 			more = yield(row, nil)
 			return more
 		})
@@ -68,16 +68,21 @@ func Each[T any](ctx context.Context, db *DB, query string, args ...any) iter.Se
 	}
 }
 
-// readAtOnce leaves a transaction's queries alone, as database/sql watches those anyway.
-func (db *DB) readAtOnce(ctx context.Context) context.Context {
-	if db.InTx(ctx) {
-		return ctx
-	}
-	return sqldriver.Unwatched(ctx)
-}
+// A pace is how soon a result's rows are read.
+type pace int
 
-func scanRows[T any](ctx context.Context, db *DB, query string, args []any, yield func(T) bool) error {
-	rows, err := db.QueryContext(ctx, query, args...)
+const (
+	atOnce pace = iota
+	byCaller
+)
+
+func scanRows[T any](ctx context.Context, db *DB, read pace, query string, args []any, yield func(T) bool) error {
+	on, ctx, cancel := db.runner(ctx)
+	defer cancel()
+	if read == atOnce && on == db.pool { // database/sql watches a transaction's rows anyway
+		ctx = sqldriver.Unwatched(ctx)
+	}
+	rows, err := on.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}

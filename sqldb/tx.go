@@ -66,9 +66,11 @@ func (db *DB) runTx(ctx context.Context, fn func(context.Context) error, options
 	s := &scope{tx: tx}
 	tx.active = s
 	ctx = s.attach(ctx)
-	if tx.sql, err = db.pool.BeginTx(ctx, options); err != nil {
+	var release context.CancelFunc
+	if tx.sql, release, err = db.begin(ctx, options); err != nil {
 		return err
 	}
+	defer release()
 	defer tx.sql.Rollback() //nolint:errcheck // it has committed, or else closing the connection rolls back
 
 	err = fn(ctx)
@@ -89,6 +91,26 @@ func (db *DB) runTx(ctx context.Context, fn func(context.Context) error, options
 		callback()
 	}
 	return nil
+}
+
+// begin limits the wait for a connection, but not the transaction. Call release once that has ended.
+func (db *DB) begin(ctx context.Context, options *sql.TxOptions) (_ *sql.Tx, release context.CancelFunc, _ error) {
+	wait, endWait, limited := db.connector.LimitWait(ctx, db.pool)
+	defer endWait()
+	if !limited {
+		tx, err := db.pool.BeginTx(ctx, options)
+		return tx, func() {}, err
+	}
+	ctx, release = context.WithCancel(ctx)
+	stop := context.AfterFunc(wait, release)
+	tx, err := db.pool.BeginTx(ctx, options)
+	if !stop() {
+		return nil, nil, wait.Err() // release has rolled back whatever began
+	}
+	if err != nil {
+		release()
+	}
+	return tx, release, err
 }
 
 // InTx reports whether ctx carries a transaction of db, even one that has ended.

@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// innerConn is what the connections of all three drivers implement.
-type innerConn interface {
+// Conn is what the connections of all three drivers implement.
+type Conn interface {
 	driver.Conn
 	driver.ConnBeginTx
 	driver.ConnPrepareContext
@@ -21,18 +21,25 @@ type innerConn interface {
 	driver.SessionResetter
 }
 
+// A Killer is a Conn whose statement the server goes on running after Close.
+type Killer interface {
+	Kill(context.Context)
+}
+
 // A conn needs no lock, since database/sql makes one call on it at a time.
 type conn struct {
 	connector *Connector
-	inner     innerConn
+	inner     Conn
 	prepared  map[string]innerStmt
 
-	running  bool // a statement is, or its rows are open
-	broken   bool
-	isWriter bool // it has the connector's writer slot
-	inTx     bool
-	readOnly bool  // a file's connection was switched for this transaction
-	failure  error // of a statement of the transaction
+	running   bool // a statement is, or its rows are open
+	broken    bool
+	abandoned bool // a statement was, so the server may still be running it
+	lastReset time.Time
+	isWriter  bool // it has the connector's writer slot
+	inTx      bool
+	readOnly  bool  // the transaction asked to be
+	failure   error // of a statement of the transaction
 
 	current statement
 	rows    rows
@@ -69,7 +76,7 @@ func (c *conn) start(ctx context.Context, op operation, query string) error {
 // roll back after some errors, and would autocommit the statements that follow.
 func (c *conn) finish(err error) error {
 	s := &c.current
-	err = c.connector.Backend.translate(s.ctx, err)
+	err = c.translate(err)
 	s.cancel()
 	c.connector.Observer.record(s, err)
 	switch {
@@ -80,10 +87,21 @@ func (c *conn) finish(err error) error {
 	case c.failure == nil:
 		c.failure = err
 	}
-	if err != nil && KindOf(err) == Down {
-		c.broken = true
+	if err != nil {
+		c.broken = c.broken || KindOf(err) == Down
+		c.abandoned = c.abandoned || KindOf(err) == Abandoned
 	}
 	c.running, c.current = false, statement{}
+	return err
+}
+
+// translate explains an error of the current statement. A server that refuses
+// writes unasked has lost a failover, and a new connection may find its successor.
+func (c *conn) translate(err error) error {
+	err = c.connector.Backend.translate(c.current.ctx, err)
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == ReadOnly && !c.readOnly {
+		failure.Kind = Down
+	}
 	return err
 }
 
@@ -181,8 +199,18 @@ func (c *conn) Ping(ctx context.Context) error {
 	return c.connector.Backend.translate(ctx, c.inner.Ping(ctx))
 }
 
+// ResetSession limits the ping that pgx sends after an idle second, which a server
+// that has vanished never answers. A busy connection is spared the timer.
 func (c *conn) ResetSession(ctx context.Context) error {
-	return c.connector.Backend.translate(context.Background(), c.inner.ResetSession(watched(ctx)))
+	ctx = watched(ctx)
+	now := time.Now()
+	if now.Sub(c.lastReset) > time.Second/2 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, ConnectTimeout)
+		defer cancel()
+	}
+	c.lastReset = now
+	return c.connector.Backend.translate(context.Background(), c.inner.ResetSession(ctx))
 }
 
 func (c *conn) IsValid() bool {
@@ -192,5 +220,12 @@ func (c *conn) IsValid() bool {
 
 func (c *conn) Close() error {
 	defer c.releaseWriter()
+	if killer, ok := c.inner.(Killer); ok && c.abandoned {
+		go func() { // the caller has already waited too long
+			ctx, cancel := context.WithTimeout(context.Background(), ConnectTimeout)
+			defer cancel()
+			killer.Kill(ctx)
+		}()
+	}
 	return c.inner.Close()
 }

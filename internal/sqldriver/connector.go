@@ -57,7 +57,7 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, c.Backend.translateConnect(ctx, err)
 	}
-	return &conn{connector: c, inner: inner.(innerConn)}, nil
+	return &conn{connector: c, inner: inner.(Conn)}, nil
 }
 
 // Driver implements driver.Connector.
@@ -65,24 +65,3 @@ func (c *Connector) Driver() driver.Driver { return c }
 
 // Open implements driver.Driver, only so that [Listen] can find c.
 func (c *Connector) Open(string) (driver.Conn, error) { return nil, errors.ErrUnsupported }
-
-type timeoutKey struct{}
-
-// WithTimeout replaces the Connector's timeout for the statements of a context.
-func WithTimeout(ctx context.Context, timeout time.Duration) context.Context {
-	return context.WithValue(ctx, timeoutKey{}, timeout)
-}
-
-var errTimeout = errors.New("the statement timeout passed")
-
-// limit applies the statement timeout. It costs no timer if ctx ends sooner, as a request's does.
-func (c *Connector) limit(ctx context.Context, now time.Time) (context.Context, context.CancelFunc) {
-	timeout, ok := ctx.Value(timeoutKey{}).(time.Duration)
-	if !ok {
-		timeout = c.Timeout
-	}
-	if deadline, ok := ctx.Deadline(); timeout <= 0 || ok && deadline.Sub(now) <= timeout {
-		return ctx, func() {}
-	}
-	return context.WithDeadlineCause(ctx, now.Add(timeout), errTimeout)
-}

@@ -40,6 +40,7 @@ const (
 	Abandoned       // the context ended
 	ForeignKey      // a reference would lead to no row
 	BadValue        // a value does not fit its column, or fails a check
+	ReadOnly        // a write was refused as such
 )
 
 // An Error is a driver's error, with text that quotes no value.
@@ -52,8 +53,13 @@ type Error struct {
 func (e *Error) Error() string { return "sqldb: " + e.text }
 func (e *Error) Unwrap() error { return e.cause }
 
-// Unavailable reports whether the fault is the database's and not the statement's.
-func (e *Error) Unavailable() bool { return e.Kind == Down || e.Kind == Locked || e.Kind == Refused }
+// Unreachable reports whether the fault is the database's and not the statement's.
+func (e *Error) Unreachable() bool { return e.Kind == Down || e.Kind == Locked || e.Kind == Refused }
+
+// Unavailable includes a timeout, which is all that a hung database gives.
+func (e *Error) Unavailable() bool {
+	return e.Unreachable() || e.Kind == Abandoned && errors.Is(e.cause, context.DeadlineExceeded)
+}
 
 // Is matches ErrConflict. It also makes database/sql run a stale statement again
 // on another connection.

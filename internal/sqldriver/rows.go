@@ -34,7 +34,7 @@ func (r *rows) check(err error) error {
 		return err
 	}
 	r.err = err
-	return r.conn.connector.Backend.translate(r.conn.current.ctx, err)
+	return r.conn.translate(err)
 }
 
 func (r *rows) Close() error {

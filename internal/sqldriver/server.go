@@ -6,12 +6,12 @@ import (
 	"crypto/x509"
 	"net/netip"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/zero/zero/config"
+	"github.com/zero/zero/internal/certs"
 )
 
 // ServerKeys are the keys that show an intent to use a database server.
@@ -88,18 +88,17 @@ func (t tlsSettings) config(host string, fail func(key, problem string)) *tls.Co
 	c := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
 	if t.caFile != "" {
 		c.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(t.caFile); err != nil || !c.RootCAs.AppendCertsFromPEM(pem) {
-			fail("DB_TLS_CA_CERT_FILE", "must name a readable file of PEM certificates")
+		if err := certs.AddRoots(c.RootCAs, t.caFile); err != nil {
+			fail("DB_TLS_CA_CERT_FILE", "cannot be used: "+err.Error())
 		}
 	}
 	if t.certFile != "" || t.keyFile != "" {
 		// Each connection reads the pair, and so finds a renewed one.
 		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(t.certFile, t.keyFile)
-			return &pair, err
+			return certs.LoadPair(t.certFile, t.keyFile)
 		}
 		if _, err := c.GetClientCertificate(nil); err != nil {
-			fail("DB_TLS_CERT_FILE", "must name a PEM certificate whose key is in DB_TLS_KEY_FILE")
+			fail("DB_TLS_CERT_FILE", "and its key file cannot be used: "+err.Error())
 		}
 	}
 	switch t.mode {

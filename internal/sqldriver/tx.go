@@ -26,8 +26,8 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	}
 	// The driver's Tx is dropped: it either ends with ctx, even in mid-commit, or has no time limit.
 	_, err = c.inner.BeginTx(c.current.ctx, options)
-	if file := c.connector.Backend.File; err == nil && file != nil && options.ReadOnly {
-		c.readOnly = true
+	c.readOnly = options.ReadOnly
+	if file := c.connector.Backend.File; err == nil && file != nil && c.readOnly {
 		_, err = c.inner.ExecContext(c.current.ctx, file.ReadOnly, nil)
 	}
 	c.inTx = err == nil
@@ -65,10 +65,10 @@ func (t *tx) end(op operation) error {
 	c := t.conn
 	c.inTx, c.failure = false, nil
 	query := operationNames[op]
-	if c.readOnly {
-		c.readOnly = false
-		query += ";" + c.connector.Backend.File.ReadWrite
+	if file := c.connector.Backend.File; file != nil && c.readOnly {
+		query += ";" + file.ReadWrite
 	}
+	c.readOnly = false
 	err := c.start(t.ctx, op, query)
 	if err == nil {
 		_, err = c.inner.ExecContext(c.current.ctx, query, nil)

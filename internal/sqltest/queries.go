@@ -105,6 +105,17 @@ var queryTests = map[string]func(*fixture){
 			f.Errorf("the metrics lack %s", series)
 		}
 	},
+	"a program's own Scan logs no value": func(f *fixture) {
+		f.app.Get("/scan", func(ctx *zero.Context) error {
+			err := f.db.QueryRowContext(ctx, "select 'hunter2' as pin").Scan(new(int))
+			ctx.Logger().Sugar().Warnf("as text: %v", err)
+			return err
+		})
+		f.app.Call(http.MethodGet, "/scan", nil)
+		if logs := f.app.Logs(); strings.Contains(logs, "hunter2") || strings.Count(logs, "pin") < 2 {
+			f.Errorf("want the column and not its value in %s", logs)
+		}
+	},
 	"a slow statement times out": func(f *fixture) {
 		slow := map[string]string{
 			sqltext.SQLite:   "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n",

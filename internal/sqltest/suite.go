@@ -28,7 +28,7 @@ type Backend struct {
 // Run checks the whole contract.
 func Run(t *testing.T, b Backend) {
 	settings := b.NewDatabase(t)
-	for _, tests := range []map[string]func(*fixture){queryTests, txTests} {
+	for _, tests := range []map[string]func(*fixture){queryTests, txTests, waitTests} {
 		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				f := b.open(t, settings, schema)

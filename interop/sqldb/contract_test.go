@@ -86,10 +86,16 @@ func TestPostgres(t *testing.T) {
 	t.Run("listen", func(t *testing.T) { checkListen(t, postgresAt(direct), postgresAt(pooled)) })
 	t.Run("a commit with no answer", postgresAt(direct).checkUnansweredCommit)
 	t.Run("a lost migration lock", postgresAt(direct).checkLostLock)
+	t.Run("a cancelled statement ends", postgresAt(direct).checkCancelledStatementEnds)
+	t.Run("a read-only server", postgresAt(direct).checkReadOnlyServer)
+	t.Run("a silent connection is replaced", postgresAt(direct).checkSilentConnection)
 }
 
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
 	p := closing(t)(testserver.StartMariaDB("--default-time-zone=+09:00", "--sql-mode=", "--innodb-flush-log-at-trx-commit=0"))
-	server{mysql.Driver(), func(database string) string { return testserver.MariaDBURL(p, database) }, "zero"}.check(t)
+	s := server{mysql.Driver(), func(database string) string { return testserver.MariaDBURL(p, database) }, "zero"}
+	s.check(t)
+	t.Run("a cancelled statement ends", s.checkCancelledStatementEnds)
+	t.Run("a read-only server", s.checkReadOnlyServer)
 }

@@ -28,6 +28,10 @@ func (c cutter) Write(response []byte) (int, error) {
 }
 
 func startCuttingProxy(t *testing.T, upstream string, armed *atomic.Bool) string {
+	return startProxy(t, upstream, func(client net.Conn) io.Writer { return cutter{client, armed} })
+}
+
+func startProxy(t *testing.T, upstream string, responses func(client net.Conn) io.Writer) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
@@ -37,7 +41,7 @@ func startCuttingProxy(t *testing.T, upstream string, armed *atomic.Bool) string
 				defer client.Close()
 				if server, err := net.Dial("tcp", upstream); err == nil {
 					go func() { _, _ = io.Copy(server, client); server.Close() }()
-					_, _ = io.Copy(cutter{client, armed}, server)
+					_, _ = io.Copy(responses(client), server)
 				}
 			}()
 		}
@@ -68,9 +72,7 @@ func (s server) checkUnansweredWrite(t *testing.T) {
 		require.NoError(t, countErr)
 		require.LessOrEqual(t, runs, 2, "%s: the write ran twice; its error: %v", name, err)
 		if err != nil { // a pause can make the driver's ping lose its response instead
-			var down interface{ Unavailable() bool }
-			require.ErrorAs(t, err, &down, name)
-			require.True(t, down.Unavailable(), "%s: %v", name, err)
+			require.True(t, isUnavailable(err), "%s: %v", name, err)
 		}
 	}
 }

@@ -53,17 +53,18 @@ func open(settings *config.Reader, prefix string) *sqldriver.Backend {
 	}
 	c.User, c.Passwd, c.DBName, c.TLS = server.User, server.Password, server.Name, server.TLS
 	c.Logger = &mysql.NopLogger{} // it would write to standard error
-	connector, err := mysql.NewConnector(c)
+	c.DialFunc = dial
+	plain, err := mysql.NewConnector(c)
 	if err != nil {
 		settings.Fail(prefix+"DB_URL", "must have parameters that agree with each other")
 		return nil
 	}
 	return &sqldriver.Backend{
 		Dialect:       sqltext.MySQL,
-		Connector:     connector,
+		Connector:     &connector{plain, make(chan struct{}, maxKills)},
 		Classify:      classify,
 		TableExists:   "select count(*) from information_schema.tables where table_schema = database() and table_name = ?",
-		LockConnector: connector,
+		LockConnector: plain,
 		TryLock:       "select get_lock(concat('zero_migrate_', md5(database())), 0)",
 	}
 }
@@ -71,7 +72,7 @@ func open(settings *config.Reader, prefix string) *sqldriver.Backend {
 // The messages of these errors name only parts of the schema.
 var withoutValues = []uint16{
 	1005, 1040, 1044, 1045, 1046, 1048, 1049, 1050, 1051, 1052, 1053, 1054, 1060, 1061, 1067, 1071, 1072, 1075, 1091, 1136, 1142, 1143, 1146,
-	1170, 1205, 1213, 1264, 1265, 1290, 1305, 1364, 1406, 1451, 1452, 1792, 1927, 3819, 4025,
+	1170, 1205, 1213, 1264, 1265, 1290, 1305, 1364, 1406, 1451, 1452, 1792, 1836, 1927, 3819, 4025,
 }
 
 func classify(err error) (sqldriver.Kind, string) {
@@ -93,6 +94,12 @@ func classify(err error) (sqldriver.Kind, string) {
 		kind = sqldriver.Retryable
 	case 1040, 1047, 1053, 1203, 1927, 4031: // too many connections, not ready, shutting down, or disconnected
 		kind = sqldriver.Down
+	case 1792, 1836:
+		kind = sqldriver.ReadOnly
+	case 1290: // some option of the server forbids it
+		if strings.Contains(failure.Message, "read-only") {
+			kind = sqldriver.ReadOnly
+		}
 	case 1064:
 		text = "the statement has a syntax error"
 	case 1292, 1366:

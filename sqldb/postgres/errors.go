@@ -32,6 +32,8 @@ func kindOf(e *pgconn.PgError) sqldriver.Kind {
 		return sqldriver.ForeignKey
 	case "22001", "22003", "22007", "22008", "22021", "22P02", "22P05", "23514":
 		return sqldriver.BadValue
+	case "25006":
+		return sqldriver.ReadOnly
 	case "40001", "40P01":
 		return sqldriver.Retryable
 	case "0A000":
