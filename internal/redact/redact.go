@@ -26,8 +26,10 @@ var urlError = regexp.MustCompile(`(?:Get|Head|Post|Put|Patch|Delete|Options|Con
 	`(?:"(\w[\w+.-]*://(?:[^"\\]|\\.)*)"|\\"(\w[\w+.-]*://(?:[^"\\]|\\.)*?)\\"): `)
 
 // Text does what [Error] does for a *url.Error that is already text, as after
-// formatting with %v. The text may be JSON, and then stays valid.
+// formatting with %v. It also drops the value from an error of sql.Rows.Scan. The
+// text may be JSON, and then stays valid.
 func Text(text string) string {
+	text = withoutScannedValues(text)
 	if !strings.Contains(text, "://") || !strings.Contains(text, `": `) {
 		return text
 	}
