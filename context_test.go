@@ -21,7 +21,7 @@ import (
 	"github.com/zero/zero"
 )
 
-func TestEachKindOfReply(t *testing.T) {
+func TestEachKindOfResponse(t *testing.T) {
 	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
 		type item struct{ N int }
 		long := strings.Repeat("x", 600<<10)
@@ -56,7 +56,7 @@ func TestEachKindOfReply(t *testing.T) {
 	})
 }
 
-func TestAReplyThatDoesNotEncodeIsA500EvenIfItsErrorIsDropped(t *testing.T) {
+func TestAResponseThatDoesNotEncodeIsA500EvenIfItsErrorIsDropped(t *testing.T) {
 	t.Parallel()
 	app := serve(t, nil, func(app *zero.App) {
 		app.Get("/returned", func(ctx *zero.Context) error { return ctx.JSON(math.NaN()) })
@@ -91,7 +91,7 @@ func TestADownloadThatFailsHalfwayNeverLooksWhole(t *testing.T) {
 	})
 }
 
-func TestASecondOrLateReplyIsAnError(t *testing.T) {
+func TestASecondOrLateResponseIsAnError(t *testing.T) {
 	t.Parallel()
 	second, kept := make(chan error, 1), make(chan *zero.Context, 1)
 	app := serve(t, nil, func(app *zero.App) {
@@ -183,18 +183,18 @@ func TestTheDeadlineIsTheRoutesOrElseTheApps(t *testing.T) {
 	serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": "120000"}, routes).ask("GET /default").is(200, "2m0s")
 }
 
-func TestFilesStayWithinTheirFolder(t *testing.T) {
+func TestFilesStayWithinTheirDirectory(t *testing.T) {
 	t.Parallel()
-	home := folderOf(t, "configs/.env", "secret", "outside.txt", "secret",
-		"static/index.html", "<p>home", "static/digits.txt", "0123456789", "static/.hidden", "secret", "static/folder/a.txt", "a")
+	home := dirOf(t, "configs/.env", "secret", "outside.txt", "secret",
+		"static/index.html", "<p>home", "static/digits.txt", "0123456789", "static/.hidden", "secret", "static/dir/a.txt", "a")
 	public := filepath.Join(home, "static")
 	must(t, os.Symlink("../outside.txt", filepath.Join(public, "link.txt")))
 	app := serve(t, env{"STATIC_DIR": public}, func(app *zero.App) {
 		app.Get("/file", func(ctx *zero.Context) error { return ctx.File(os.DirFS(public), ctx.Query("name")) })
-		app.Get("/folder/a.txt", says("the route"))
+		app.Get("/dir/a.txt", says("the route"))
 	})
 	for _, way := range []string{"GET /", "GET /file?name="} {
-		for _, name := range []string{"../configs/.env", "../outside.txt", "%2e%2e%2foutside.txt", "link.txt", ".hidden", "folder", "folder/", "missing", "a%00"} {
+		for _, name := range []string{"../configs/.env", "../outside.txt", "%2e%2e%2foutside.txt", "link.txt", ".hidden", "dir", "dir/", "missing", "a%00"} {
 			app.ask(way+name).is(404, `{"error":"not found"}`)
 		}
 		modified := app.ask(way+"digits.txt").is(200, "0123456789").header.Get("Last-Modified")
@@ -202,13 +202,13 @@ func TestFilesStayWithinTheirFolder(t *testing.T) {
 		app.ask(way+"digits.txt", "If-Modified-Since", modified).is(304, "")
 	}
 	app.ask("GET /").is(200, "<p>home")
-	app.ask("GET /folder/a.txt").is(200, "the route")
+	app.ask("GET /dir/a.txt").is(200, "the route")
 }
 
-func TestAPIDocsAreServedIfTheStaticFolderHasThem(t *testing.T) {
+func TestAPIDocsAreServedIfTheStaticDirectoryHasThem(t *testing.T) {
 	t.Parallel()
 	const spec = `{"openapi":"3.0.0"}`
-	app := serve(t, env{"STATIC_DIR": folderOf(t, "openapi.json", spec)}, nil)
+	app := serve(t, env{"STATIC_DIR": dirOf(t, "openapi.json", spec)}, nil)
 	app.ask("GET /.well-known/openapi.json").is(200, spec).with("Content-Type", "application/json")
 	app.client.CheckRedirect = nil
 	page := app.ask("GET /.well-known/swagger").has(200, "swagger-ui-bundle.js")
@@ -216,13 +216,13 @@ func TestAPIDocsAreServedIfTheStaticFolderHasThem(t *testing.T) {
 		t.Errorf("the page loads from elsewhere:\n%s", page.body)
 	}
 	app.ask("GET /.well-known/swagger/swagger-ui-bundle.js").has(200, "SwaggerUIBundle")
-	serve(t, env{"STATIC_DIR": folderOf(t)}, nil).ask("GET /.well-known/swagger").has(404)
+	serve(t, env{"STATIC_DIR": dirOf(t)}, nil).ask("GET /.well-known/swagger").has(404)
 }
 
 func TestStatusAppliesToAResponseWrittenByHand(t *testing.T) {
 	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
 		long := strings.Repeat("x", 5000)
-		files := folderOf(t, "long.txt", long)
+		files := dirOf(t, "long.txt", long)
 		app := serve(nil, func(app *zero.App) {
 			for prefix, group := range map[string]*zero.Router{"/plain": app.Group("/plain"), "/wrapped": app.Group("/wrapped", stock.Compress(5))} {
 				group.Get("/write", func(ctx *zero.Context) error { _, err := fmt.Fprint(ctx.Status(201).Response(), prefix); return err })

@@ -35,7 +35,7 @@ func TestFieldsAreSentAndLeaveTheSentinelAsItWas(t *testing.T) {
 func TestAnErrorWriterShapesEveryError(t *testing.T) {
 	t.Parallel()
 	settings := env{
-		"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": folderOf(t, "a.txt", "file"),
+		"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": dirOf(t, "a.txt", "file"),
 		"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "1", "RATE_LIMIT_KEY": "header:X-User",
 	}
 	app := serve(t, settings, func(app *zero.App) {

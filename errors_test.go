@@ -47,38 +47,38 @@ func TestOnlyTheMessageOfANewErrorReachesTheClient(t *testing.T) {
 
 func TestADownstreamFailureBecomesTheRightStatus(t *testing.T) {
 	t.Parallel()
-	type reply = zerotest.Reply
+	type response = zerotest.Reply
 	for name, test := range map[string]struct {
-		reply      reply
+		response   response
 		settings   env
 		earlier    int // calls before the one that counts
 		status     int
 		retryAfter string
 	}{
-		"404":                {reply: reply{Status: 404}, status: 404},
-		"400":                {reply: reply{Status: 400}, status: 424},
-		"402":                {reply: reply{Status: 402, Body: "private detail"}, status: 424},
-		"401":                {reply: reply{Status: 401}, status: 502},
-		"403":                {reply: reply{Status: 403}, status: 502},
-		"408":                {reply: reply{Status: 408}, status: 502},
-		"503":                {reply: reply{Status: 503}, status: 502},
-		"304":                {reply: reply{Status: 304}, status: 502},
-		"429":                {reply: reply{Status: 429, Header: http.Header{"Retry-After": {"70"}}}, status: 429, retryAfter: "70"},
-		"bare 429":           {reply: reply{Status: 429}, status: 429, retryAfter: "1"},
-		"not JSON":           {reply: reply{Body: "<p>private detail"}, status: 502},
-		"hang-up":            {reply: reply{Fault: zerotest.HangUp}, status: 502},
-		"timeout":            {reply: reply{Fault: zerotest.Stall}, settings: env{"SERVICE_B_TIMEOUT_MS": "20"}, status: 504},
-		"own deadline":       {reply: reply{Fault: zerotest.Stall}, settings: env{"ZERO_REQUEST_TIMEOUT_MS": "20"}, status: 504},
-		"own rate limit":     {reply: reply{Body: 1}, settings: env{"SERVICE_B_RATE_LIMIT": "1"}, earlier: 1, status: 429, retryAfter: "60"},
-		"open breaker":       {reply: reply{Status: 500}, settings: env{"SERVICE_B_CB_MODE": "strict"}, earlier: 5, status: 503, retryAfter: "30"},
+		"404":                {response: response{Status: 404}, status: 404},
+		"400":                {response: response{Status: 400}, status: 424},
+		"402":                {response: response{Status: 402, Body: "private detail"}, status: 424},
+		"401":                {response: response{Status: 401}, status: 502},
+		"403":                {response: response{Status: 403}, status: 502},
+		"408":                {response: response{Status: 408}, status: 502},
+		"503":                {response: response{Status: 503}, status: 502},
+		"304":                {response: response{Status: 304}, status: 502},
+		"429":                {response: response{Status: 429, Header: http.Header{"Retry-After": {"70"}}}, status: 429, retryAfter: "70"},
+		"bare 429":           {response: response{Status: 429}, status: 429, retryAfter: "1"},
+		"not JSON":           {response: response{Body: "<p>private detail"}, status: 502},
+		"hang-up":            {response: response{Fault: zerotest.HangUp}, status: 502},
+		"timeout":            {response: response{Fault: zerotest.Stall}, settings: env{"SERVICE_B_TIMEOUT_MS": "20"}, status: 504},
+		"own deadline":       {response: response{Fault: zerotest.Stall}, settings: env{"ZERO_REQUEST_TIMEOUT_MS": "20"}, status: 504},
+		"own rate limit":     {response: response{Body: 1}, settings: env{"SERVICE_B_RATE_LIMIT": "1"}, earlier: 1, status: 429, retryAfter: "60"},
+		"open breaker":       {response: response{Status: 500}, settings: env{"SERVICE_B_CB_MODE": "strict"}, earlier: 5, status: 503, retryAfter: "30"},
 		"nothing to forward": {settings: env{"SERVICE_B_AUTH_MODE": "forward"}, status: 401},
-		"no token": {reply: reply{Status: 404}, status: 502, settings: env{
+		"no token": {response: response{Status: 404}, status: 502, settings: env{
 			"SERVICE_B_OAUTH_TOKEN_URL": "FAKE/token", "SERVICE_B_OAUTH_CLIENT_ID": "id", "SERVICE_B_OAUTH_CLIENT_SECRET": "secret",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fake := zerotest.NewService(t)
-			fake.On("/", test.reply)
+			fake.On("/", test.response)
 			for key, value := range test.settings {
 				test.settings[key] = strings.Replace(value, "FAKE", fake.URL, 1)
 			}

@@ -24,9 +24,9 @@ func quietApp() *zero.App {
 
 // show prints the app's answer to one request.
 func show(app *zero.App, method, target, body string) {
-	reply := httptest.NewRecorder()
-	app.ServeHTTP(reply, httptest.NewRequest(method, target, strings.NewReader(body)))
-	fmt.Println(reply.Code, reply.Body)
+	response := httptest.NewRecorder()
+	app.ServeHTTP(response, httptest.NewRequest(method, target, strings.NewReader(body)))
+	fmt.Println(response.Code, response.Body)
 }
 
 func Example() {

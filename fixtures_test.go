@@ -143,7 +143,7 @@ func (r *running) request(line string, body io.Reader, headers ...string) *http.
 	return request
 }
 
-// An answer is a reply that has been read as far as it came.
+// An answer is a response that has been read as far as it came.
 type answer struct {
 	t      *testing.T
 	to     string
@@ -155,11 +155,11 @@ type answer struct {
 
 func (r *running) do(request *http.Request) answer {
 	a := answer{t: r.t, to: request.Method + " " + request.URL.RequestURI()}
-	reply, err := r.client.Do(request)
+	response, err := r.client.Do(request)
 	if a.err = err; err == nil {
-		defer reply.Body.Close()
-		body, err := io.ReadAll(reply.Body)
-		a.status, a.header, a.body, a.err = reply.StatusCode, reply.Header, string(body), err
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		a.status, a.header, a.body, a.err = response.StatusCode, response.Header, string(body), err
 	}
 	return a
 }
@@ -178,13 +178,13 @@ func (r *running) post(target, contentType, body string) answer {
 	return r.do(r.request("POST "+target, strings.NewReader(body), "Content-Type", contentType))
 }
 
-// open returns a reply whose body is still to be read.
+// open returns a response whose body is still to be read.
 func (r *running) open(line string) *http.Response {
 	r.t.Helper()
-	reply, err := r.client.Do(r.request(line, nil))
+	response, err := r.client.Do(r.request(line, nil))
 	must(r.t, err)
-	r.t.Cleanup(func() { reply.Body.Close() })
-	return reply
+	r.t.Cleanup(func() { response.Body.Close() })
+	return response
 }
 
 func (a answer) is(status int, body string) answer {
@@ -256,8 +256,8 @@ func (r *running) counted(line string) {
 // A rawClient says what net/http's client would not.
 type rawClient struct {
 	net.Conn
-	t       *testing.T
-	replies *bufio.Reader
+	t         *testing.T
+	responses *bufio.Reader
 }
 
 func (r *running) dial(text string) *rawClient {
@@ -273,15 +273,15 @@ func (r *running) dial(text string) *rawClient {
 
 func (c *rawClient) answer() answer {
 	c.t.Helper()
-	reply, err := http.ReadResponse(c.replies, nil)
+	response, err := http.ReadResponse(c.responses, nil)
 	must(c.t, err)
-	body, err := io.ReadAll(reply.Body)
-	return answer{c.t, "a raw request", reply.StatusCode, reply.Header, string(body), err}
+	body, err := io.ReadAll(response.Body)
+	return answer{c.t, "a raw request", response.StatusCode, response.Header, string(body), err}
 }
 
 func (c *rawClient) awaitHangUp() {
 	c.t.Helper()
-	if _, err := io.Copy(io.Discard, c.replies); os.IsTimeout(err) {
+	if _, err := io.Copy(io.Discard, c.responses); os.IsTimeout(err) {
 		c.t.Error("the server kept the connection open")
 	}
 }
@@ -299,8 +299,8 @@ func downstream(t *testing.T, handler http.HandlerFunc) (url string) {
 	return server.URL
 }
 
-// folderOf takes pairs of a file's name and its text.
-func folderOf(t *testing.T, files ...string) string {
+// dirOf takes pairs of a file's name and its text.
+func dirOf(t *testing.T, files ...string) string {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
 		path := filepath.Join(dir, files[i])

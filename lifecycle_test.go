@@ -56,7 +56,7 @@ func startChild(t *testing.T, release <-chan struct{}) (*exec.Cmd, *running, <-c
 	must(t, err)
 	app := &running{t: t, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
 	child := exec.CommandContext(t.Context(), program)
-	child.Dir = folderOf(t, "static/a.txt", "file",
+	child.Dir = dirOf(t, "static/a.txt", "file",
 		"configs/.env", "APP_ENV=test\nAPP_NAME=low\nAPP_VERSION=low\nHTTP_HOST=127.0.0.1\nHTTP_PORT=0\nSERVICE_URL="+url,
 		"configs/.test.env", "APP_NAME=middle\nAPP_VERSION=middle")
 	child.Env = []string{childKey + "=1", "APP_VERSION=high", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir()}
@@ -64,11 +64,11 @@ func startChild(t *testing.T, release <-chan struct{}) (*exec.Cmd, *running, <-c
 	must(t, child.Start())
 	app.url = app.announced("listening on")
 	app.ask("GET /a.txt").is(200, "file")
-	reply := app.askLater("GET /")
+	response := app.askLater("GET /")
 	receive(t, entered)
 	must(t, child.Process.Signal(syscall.SIGTERM))
 	eventually(t, "the shutdown", func() bool { return strings.Contains(app.log.String(), "shutting down") })
-	return child, app, reply
+	return child, app, response
 }
 
 // announced waits for the origin that follows words in the log.
@@ -83,9 +83,9 @@ func (r *running) announced(words string) string {
 
 func TestSIGTERMLetsAnOutboundCallFinish(t *testing.T) {
 	release := make(chan struct{})
-	child, app, reply := startChild(t, release)
+	child, app, response := startChild(t, release)
 	time.AfterFunc(2*time.Second, func() { close(release) })
-	receive(t, reply).is(200, `{"data":"done"}`)
+	receive(t, response).is(200, `{"data":"done"}`)
 	must(t, child.Wait())
 	want := regexp.MustCompile(`(?s)configs/\.env.*configs/\.test\.env.*starting middle high.*shutting down.* 200 \d+ms GET http://.* 200 \d+ms GET /\n.*stopped\n$`)
 	if log := app.log.String(); !want.MatchString(log) || strings.Contains(log, "\x1b") {
@@ -94,8 +94,8 @@ func TestSIGTERMLetsAnOutboundCallFinish(t *testing.T) {
 }
 
 func TestASecondSignalEndsTheProcessAtOnce(t *testing.T) {
-	child, _, reply := startChild(t, nil)
-	eventually(t, "the child's end", func() bool { return child.Process.Signal(syscall.SIGTERM) != nil || len(reply) > 0 })
+	child, _, response := startChild(t, nil)
+	eventually(t, "the child's end", func() bool { return child.Process.Signal(syscall.SIGTERM) != nil || len(response) > 0 })
 	wantError(t, child.Wait(), "terminated")
 }
 
@@ -107,7 +107,7 @@ func TestABadSettingStopsStartUpAndIsNamed(t *testing.T) {
 		{"ZERO_HTTP_MAX_BODY_SIZE": "8MB", "SHUTDOWN_DRAIN_TIMEOUT_MS": "1.5", "SHUTDOWN_DELAY_MS": "99999999999999999999"},
 		{"LOG_LEVEL": private, "LOG_FORMAT": private},
 		{"METRICS_PORT": "8080"},
-		{"STATIC_DIR": "no-such-folder"},
+		{"STATIC_DIR": "no-such-directory"},
 		{"STATIC_DIR": "app.go"},
 		{"OTEL_EXPORTER_OTLP_ENDPOINT": private},
 	} {
@@ -203,7 +203,7 @@ func TestADrainFinishesWhatHasBegunAndTakesNoNewConnection(t *testing.T) {
 		app := serve(nil, func(app *zero.App) {
 			app.Get("/", signals(entered, func(ctx *zero.Context) error { <-release; return errors.Join(ctx.Err(), ctx.Text("done")) }))
 		})
-		reply := app.askLater("GET /")
+		response := app.askLater("GET /")
 		receive(t, entered)
 		app.beginStop()
 		eventually(t, "the port to close", func() bool {
@@ -211,7 +211,7 @@ func TestADrainFinishesWhatHasBegunAndTakesNoNewConnection(t *testing.T) {
 			return err != nil || conn.Close() != nil
 		})
 		time.AfterFunc(300*time.Millisecond, func() { close(release) })
-		receive(t, reply).is(200, "done")
+		receive(t, response).is(200, "done")
 		must(t, app.stop())
 	})
 }

@@ -117,9 +117,9 @@ func TestARouteWithoutATimeoutOutlivesTheApps(t *testing.T) {
 
 func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
-		folder := folderOf(t, "big.bin", "")
-		must(t, os.Truncate(folder+"/big.bin", 1<<30))
-		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "1000", "STATIC_DIR": folder}, func(app *zero.App) {
+		dir := dirOf(t, "big.bin", "")
+		must(t, os.Truncate(dir+"/big.bin", 1<<30))
+		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "1000", "STATIC_DIR": dir}, func(app *zero.App) {
 			app.Get("/endless", func(ctx *zero.Context) (err error) {
 				for chunk := make([]byte, 1<<20); err == nil; {
 					_, err = ctx.Response().Write(chunk)
@@ -133,9 +133,9 @@ func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
 		app.logged(" 499 ", "GET /big.bin")
 
 		leaver := app.request("GET /big.bin", nil, "X-Correlation-ID", "leaver")
-		reply, err := app.client.Do(leaver)
+		response, err := app.client.Do(leaver)
 		must(t, err)
-		reply.Body.Close()
+		response.Body.Close()
 		app.logged("leaver", " 499 ")
 	})
 }

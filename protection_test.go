@@ -160,7 +160,7 @@ func protectedDir(t *testing.T, files ...string) string {
 	for _, file := range files {
 		withText = append(withText, file, "classified")
 	}
-	return folderOf(t, withText...)
+	return dirOf(t, withText...)
 }
 
 func TestAuthCoversAllButProbesAndPublicRoutes(t *testing.T) {

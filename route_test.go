@@ -78,7 +78,7 @@ func TestAGroupsOptionsComeFirstAndRoutesListsTheResult(t *testing.T) {
 
 func TestNotFoundAnswersWhatNoRouteOrFileDoes(t *testing.T) {
 	t.Parallel()
-	files := folderOf(t, "a.txt", "file")
+	files := dirOf(t, "a.txt", "file")
 	app := serve(t, env{"STATIC_DIR": files}, func(app *zero.App) {
 		app.Get("/missing", fails(zero.NewError(404, "no such order")))
 		app.NotFound(func(ctx *zero.Context) (err error) {
@@ -110,7 +110,7 @@ func TestNotFoundAnswersWhatNoRouteOrFileDoes(t *testing.T) {
 
 func TestACatchAllRouteHidesNoAPIDocs(t *testing.T) {
 	t.Parallel()
-	withSpec := env{"STATIC_DIR": folderOf(t, "openapi.json", "{}")}
+	withSpec := env{"STATIC_DIR": dirOf(t, "openapi.json", "{}")}
 	for _, add := range []func(*zero.App){
 		func(app *zero.App) { app.Get("/*", says("mine")) },
 		func(app *zero.App) { app.Get("/{a}/{b}", says("mine")) },
@@ -123,7 +123,7 @@ func TestACatchAllRouteHidesNoAPIDocs(t *testing.T) {
 		app.ask("GET /.well-known/swagger").has(200, "swagger-ui")
 		app.ask("GET /.well-known/swagger/start.js").has(200, "SwaggerUIBundle")
 		app.ask("GET /.well-known/other").is(200, "mine")
-		serve(t, env{"STATIC_DIR": folderOf(t)}, add).ask("GET /.well-known/openapi.json").is(200, "mine")
+		serve(t, env{"STATIC_DIR": dirOf(t)}, add).ask("GET /.well-known/openapi.json").is(200, "mine")
 	}
 	serve(t, withSpec, func(app *zero.App) { app.Get("/.well-known/openapi.json", says("mine")) }).ask("GET /.well-known/openapi.json").is(200, "mine")
 }
@@ -131,7 +131,7 @@ func TestACatchAllRouteHidesNoAPIDocs(t *testing.T) {
 func TestTheFallbackPageIsOnlyForBrowsersThatNavigate(t *testing.T) {
 	t.Parallel()
 	const page = "text/html,application/xhtml+xml,*/*;q=0.8"
-	files := folderOf(t, "index.html", "<p>app", "app.js", "code")
+	files := dirOf(t, "index.html", "<p>app", "app.js", "code")
 	app := serve(t, env{"STATIC_DIR": files, "STATIC_FALLBACK": "index.html"}, func(app *zero.App) {
 		app.Get("/api/missing", fails(zero.NewError(404, "")))
 	})

@@ -134,7 +134,7 @@ func TestAWiringMistakePanicsAtItsCall(t *testing.T) {
 
 type markKey struct{}
 
-// marks adds name to the reply's header Via and to the request's context.
+// marks adds name to the response's header Via and to the request's context.
 func marks(name string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -147,7 +147,7 @@ func marks(name string) func(http.Handler) http.Handler {
 func TestMiddlewareRunsInOrderAndOnlyWhereItWasPut(t *testing.T) {
 	t.Parallel()
 	showsMark := func(ctx *zero.Context) error { return ctx.JSON(ctx.Value(markKey{})) }
-	app := serve(t, env{"STATIC_DIR": folderOf(t, "a.txt", "file")}, func(app *zero.App) {
+	app := serve(t, env{"STATIC_DIR": dirOf(t, "a.txt", "file")}, func(app *zero.App) {
 		app.Use(marks("a"), marks("b"))
 		app.Get("/plain", showsMark)
 		v1 := app.Group("/v1", marks("v1"))
@@ -177,10 +177,10 @@ func TestTheLogShowsThePathThatArrivedWhateverMiddlewareMakesOfIt(t *testing.T) 
 	app.counted(`app_http_response_count{method="GET",path="/new/{id}",status="200"} 1`)
 }
 
-func TestCompressionCoversRepliesErrorsAndFilesAndHidesNoCut(t *testing.T) {
+func TestCompressionCoversResponsesErrorsAndFilesAndHidesNoCut(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("zero ", 2000)
-	app := serve(t, env{"STATIC_DIR": folderOf(t, "a.txt", long)}, func(app *zero.App) {
+	app := serve(t, env{"STATIC_DIR": dirOf(t, "a.txt", long)}, func(app *zero.App) {
 		app.Use(stock.Compress(5))
 		app.Get("/long", says(long))
 		app.Get("/refused", fails(zero.NewError(409, "taken")))
@@ -192,7 +192,7 @@ func TestCompressionCoversRepliesErrorsAndFilesAndHidesNoCut(t *testing.T) {
 	}
 	app.ask("GET /refused").is(409, `{"error":"taken"}`)
 	if got := app.ask("GET /cut"); got.err == nil {
-		t.Errorf("a cut reply looks whole: %q", got.body)
+		t.Errorf("a cut response looks whole: %q", got.body)
 	}
 }
 
@@ -207,11 +207,11 @@ func TestStockTimeoutAndRecovererFit(t *testing.T) {
 	app.ask("GET /slow").is(504, `{"error":"gateway timeout"}`)
 	app.ask("GET /panic").is(500, `{"error":"internal server error"}`)
 	if got := app.ask("GET /cut"); !errors.Is(got.err, io.ErrUnexpectedEOF) {
-		t.Errorf("a cut reply gave %v", got.err)
+		t.Errorf("a cut response gave %v", got.err)
 	}
 }
 
-func TestTheReplyOfTimeoutHandlerStandsWhenTheHandlerAnswersLate(t *testing.T) {
+func TestTheResponseOfTimeoutHandlerStandsWhenTheHandlerAnswersLate(t *testing.T) {
 	t.Parallel()
 	timedOut, returned := make(chan struct{}), make(chan struct{})
 	app := serve(t, nil, func(app *zero.App) {
@@ -288,7 +288,7 @@ func TestAMountedReverseProxyPassesBodiesCutsAndUpgrades(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	app.post("/via/echo", "text/plain", long).is(200, long)
 	if got := app.ask("GET /via/cut"); got.err == nil {
-		t.Errorf("a cut reply looks whole: %q", got.body)
+		t.Errorf("a cut response looks whole: %q", got.body)
 	}
 	conn := app.connect("/via/socket")
 	wantEcho(t, conn, "through")

@@ -73,11 +73,11 @@ func TestAWebSocketIsSameOriginUnlessCORSAllowsMore(t *testing.T) {
 	for allowed, friend := range map[string]int{"": 403, "https://friend.example": 101} {
 		app := serve(t, env{"CORS_ALLOWED_ORIGINS": allowed}, func(app *zero.App) { app.WebSocket("/", echoesMessages) })
 		for origin, want := range map[string]int{app.url: 101, "https://friend.example": friend, "https://other.example": 403, "null": 403} {
-			conn, reply, err := websocket.Dial(t.Context(), app.url, &websocket.DialOptions{HTTPClient: app.client, HTTPHeader: http.Header{"Origin": {origin}}})
+			conn, response, err := websocket.Dial(t.Context(), app.url, &websocket.DialOptions{HTTPClient: app.client, HTTPHeader: http.Header{"Origin": {origin}}})
 			if err == nil {
 				must(t, conn.CloseNow())
 			}
-			if reply == nil || reply.StatusCode != want {
+			if response == nil || response.StatusCode != want {
 				t.Errorf("with %q allowed, %s got %v, want %d", allowed, origin, err, want)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/zero/zero/config"
 )
 
-func folder(t *testing.T, files map[string]string) string {
+func dirOf(t *testing.T, files map[string]string) string {
 	t.Helper()
 	t.Setenv("APP_ENV", "")
 	tree := fstest.MapFS{}
@@ -37,7 +37,7 @@ func load(t *testing.T, dir string) *config.Config {
 }
 
 func TestProcessWinsOverOverlayOverBaseAndEmptyFallsThrough(t *testing.T) {
-	dir := folder(t, map[string]string{
+	dir := dirOf(t, map[string]string{
 		".env":     "APP_ENV=dev\nZ_A=base\nZ_B=base\nZ_C=base\n",
 		".dev.env": "Z_A=overlay\nZ_B=overlay\nZ_C=\nZ_D=$Z_C\n",
 	})
@@ -57,7 +57,7 @@ func TestProcessWinsOverOverlayOverBaseAndEmptyFallsThrough(t *testing.T) {
 }
 
 func TestProcessChoosesTheOverlayAndMissingFilesAreListed(t *testing.T) {
-	dir := folder(t, map[string]string{".env": "APP_ENV=dev", ".dev.env": "never read"})
+	dir := dirOf(t, map[string]string{".env": "APP_ENV=dev", ".dev.env": "never read"})
 	t.Setenv("APP_ENV", "prod")
 	want := []config.File{{Path: dir + "/.env", Found: true}, {Path: dir + "/.prod.env"}}
 	if got := load(t, dir).Files(); !slices.Equal(got, want) {
@@ -75,14 +75,14 @@ func TestLoadErrorsNameTheirCause(t *testing.T) {
 		"APP_ENV names a file":       {".env": "APP_ENV=/../../other"},
 		"/.env: is a directory":      {".env/inner": ""},
 	} {
-		if _, err := config.Load(folder(t, files)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := config.Load(dirOf(t, files)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestAnOverlayInAnotherLetterCaseIsNeverSkipped(t *testing.T) {
-	c, err := config.Load(folder(t, map[string]string{".env": "APP_ENV=PROD", ".prod.env": "Z_A=1"}))
+	c, err := config.Load(dirOf(t, map[string]string{".env": "APP_ENV=PROD", ".prod.env": "Z_A=1"}))
 	loaded := err == nil && c.Get("Z_A") == "1" // where the file system ignores case
 	if !loaded && (err == nil || !strings.Contains(err.Error(), "APP_ENV differs in letter case from the file .prod.env")) {
 		t.Errorf("got %v", err)

@@ -30,8 +30,8 @@ func wantKeys(t *testing.T, c *config.Config, want map[string]string) {
 }
 
 func TestSecretsRankBelowTheProcessAndAboveTheFiles(t *testing.T) {
-	secrets := folder(t, map[string]string{"Z_A": "secret", "Z_B": "secret", "Z_C": "\n", "Z_EMPTY": "", "z_pass": "p$Z_A #'\n", "APP_ENV": "dev"})
-	dir := folder(t, map[string]string{
+	secrets := dirOf(t, map[string]string{"Z_A": "secret", "Z_B": "secret", "Z_C": "\n", "Z_EMPTY": "", "z_pass": "p$Z_A #'\n", "APP_ENV": "dev"})
+	dir := dirOf(t, map[string]string{
 		".env":     "Z_A=base\nZ_C=base\nZ_PASS=base\nZ_URL=postgres://app:${Z_PASS}@db/$Z_A$Z_EMPTY",
 		".dev.env": "Z_B=overlay\nZ_D=$Z_B",
 	})
@@ -47,9 +47,9 @@ func TestSecretsRankBelowTheProcessAndAboveTheFiles(t *testing.T) {
 
 func TestEitherFileMayNameTheSecretsDirectory(t *testing.T) {
 	const uses = "APP_ENV=dev\nZ_URL=app:${Z_PASS}@db\n"
-	names := fmt.Sprintf("SECRETS_DIR='%s'\n", folder(t, map[string]string{"Z_PASS": "hunter2"}))
+	names := fmt.Sprintf("SECRETS_DIR='%s'\n", dirOf(t, map[string]string{"Z_PASS": "hunter2"}))
 	for _, files := range []map[string]string{{".env": uses + names}, {".env": uses + "SECRETS_DIR=nowhere", ".dev.env": names}} {
-		wantKeys(t, load(t, folder(t, files)), map[string]string{"Z_URL": "app:hunter2@db"})
+		wantKeys(t, load(t, dirOf(t, files)), map[string]string{"Z_URL": "app:hunter2@db"})
 	}
 }
 
@@ -59,13 +59,13 @@ func TestSecretFilesReadAsToolsWriteThem(t *testing.T) {
 		" p w ": " p w ", "pw \r\n": "pw", "\n  \npw\n  ": "pw", " a \n b\n": " a \n b",
 		`"a\n$B" # c`: `"a\n$B" # c`, "BEGIN\r\n\r\né\r\nEND\r\n": "BEGIN\n\né\nEND",
 	} {
-		t.Setenv("SECRETS_DIR", folder(t, map[string]string{"z-db.pass": text}))
+		t.Setenv("SECRETS_DIR", dirOf(t, map[string]string{"z-db.pass": text}))
 		wantKeys(t, load(t, t.TempDir()), map[string]string{"Z_DB_PASS": want, "z-db.pass": want})
 	}
 }
 
 func TestAKubernetesVolumeIsRead(t *testing.T) {
-	secrets := folder(t, map[string]string{"..2027_01_02/Z_PASS": "hunter2", "kubernetes.io/Z_TOKEN": "x", ".Z_PASS.swp": "\x00"})
+	secrets := dirOf(t, map[string]string{"..2027_01_02/Z_PASS": "hunter2", "kubernetes.io/Z_TOKEN": "x", ".Z_PASS.swp": "\x00"})
 	must(t, os.Symlink("..2027_01_02", filepath.Join(secrets, "..data")))
 	must(t, os.Symlink("..data/Z_PASS", filepath.Join(secrets, "Z_PASS")))
 	before := load(t, t.TempDir()).Keys()
@@ -108,7 +108,7 @@ func TestAKubernetesUpdateNeverMixesTwoVersions(t *testing.T) {
 func TestBadSecretsAreRefusedWithoutBeingQuoted(t *testing.T) {
 	wantError := func(secrets, envFile, want string) {
 		t.Helper()
-		_, err := config.Load(folder(t, map[string]string{".env": envFile + "\nSECRETS_DIR='" + secrets + "'"}))
+		_, err := config.Load(dirOf(t, map[string]string{".env": envFile + "\nSECRETS_DIR='" + secrets + "'"}))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("got %v, want %q and no value", err, want)
 		}
@@ -120,9 +120,9 @@ func TestBadSecretsAreRefusedWithoutBeingQuoted(t *testing.T) {
 		"Z_A and z-a both set Z_A":               {"Z_A": "s3cr3t", "z-a": "s3cr3t2"},
 		"SECRETS_DIR must not depend":            {"SECRETS_DIR": "s3cr3t"},
 	} {
-		wantError(folder(t, files), "", want)
+		wantError(dirOf(t, files), "", want)
 	}
-	secrets := folder(t, map[string]string{"s3cr3t": ""})
+	secrets := dirOf(t, map[string]string{"s3cr3t": ""})
 	wantError(secrets+"/s3cr3t-missing", "Z_A=$Z_PASS", "SECRETS_DIR: no such file or directory")
 	wantError(secrets+"/s3cr3t", "", "SECRETS_DIR: not a directory")
 	wantError(secrets, "Z_A=$Z_PASS", "line 1: Z_A has a $ before a name that is not set")
@@ -130,7 +130,7 @@ func TestBadSecretsAreRefusedWithoutBeingQuoted(t *testing.T) {
 	must(t, os.Symlink("gone", filepath.Join(secrets, "Z_LINK")))
 	wantError(secrets, "", "SECRETS_DIR: Z_LINK: no such file or directory")
 	if os.Geteuid() > 0 { // root reads anything
-		secrets = folder(t, map[string]string{"Z_PASS": "s3cr3t"})
+		secrets = dirOf(t, map[string]string{"Z_PASS": "s3cr3t"})
 		must(t, os.Chmod(filepath.Join(secrets, "Z_PASS"), 0))
 		wantError(secrets, "", "SECRETS_DIR: Z_PASS: permission denied")
 	}

@@ -57,7 +57,7 @@ func ask(ctx context.Context, handler http.HandlerFunc) *httptest.ResponseRecord
 	return w
 }
 
-// want checks the reply, from the value of its status member on.
+// want checks the response, from the value of its status member on.
 func want(t *testing.T, handler http.HandlerFunc, code int, rest string) {
 	t.Helper()
 	w := ask(t.Context(), handler)

@@ -43,7 +43,7 @@ type Reply struct {
 type Fault int
 
 const (
-	// HangUp closes the connection without a reply.
+	// HangUp closes the connection without a response.
 	HangUp Fault = iota + 1
 	// Stall sends nothing until the caller gives up.
 	Stall
@@ -70,7 +70,7 @@ func NewService(t testing.TB) *Service {
 }
 
 // On scripts the requests that match pattern, which is an http.ServeMux's such
-// as "GET /users/{id}". They get the replies in turn, and the last from then
+// as "GET /users/{id}". They get the responses in turn, and the last from then
 // on. Another On for the same pattern replaces its script.
 func (s *Service) On(pattern string, first Reply, rest ...Reply) {
 	s.t.Helper()
@@ -94,30 +94,30 @@ func (s *Service) Requests() []Request {
 }
 
 func (s *Service) serve(w http.ResponseWriter, r *http.Request) {
-	reply := s.take(r)
-	wait := time.After(reply.Delay)
-	if reply.Fault == Stall {
+	scripted := s.take(r)
+	wait := time.After(scripted.Delay)
+	if scripted.Fault == Stall {
 		wait = nil
 	}
 	select {
 	case <-wait:
 	case <-r.Context().Done():
-		reply.Fault = HangUp
+		scripted.Fault = HangUp
 	case <-s.t.Context().Done():
-		reply.Fault = HangUp
+		scripted.Fault = HangUp
 	}
-	if reply.Fault == HangUp {
+	if scripted.Fault == HangUp {
 		panic(http.ErrAbortHandler)
 	}
 
-	body, _ := reply.Body.([]byte)
+	body, _ := scripted.Body.([]byte)
 	w.Header().Set("Content-Type", "application/json")
-	maps.Copy(w.Header(), reply.Header.Clone())
-	if reply.Fault == CutBody {
+	maps.Copy(w.Header(), scripted.Header.Clone())
+	if scripted.Fault == CutBody {
 		w.Header().Set("Content-Length", strconv.Itoa(max(len(body), 1)))
-		body = body[:len(body)/2] // net/http closes the connection of a reply that falls short
+		body = body[:len(body)/2] // net/http closes the connection of a response that falls short
 	}
-	w.WriteHeader(cmp.Or(reply.Status, http.StatusOK))
+	w.WriteHeader(cmp.Or(scripted.Status, http.StatusOK))
 	_, _ = w.Write(body)
 }
 

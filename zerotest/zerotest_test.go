@@ -62,10 +62,10 @@ func TestAScriptPlaysInTurnAndRecordsEachRequest(t *testing.T) {
 
 func TestEachFaultReachesTheHandlerAsItsOwnFailure(t *testing.T) {
 	for name, test := range map[string]struct {
-		reply   zerotest.Reply
-		timeout string
-		status  int
-		logged  string
+		response zerotest.Reply
+		timeout  string
+		status   int
+		logged   string
 	}{
 		"hang up":  {zerotest.Reply{Fault: zerotest.HangUp}, "", 502, "EOF"},
 		"cut body": {zerotest.Reply{Fault: zerotest.CutBody, Body: user{"Stored"}}, "", 502, "reading the 200 response"},
@@ -75,7 +75,7 @@ func TestEachFaultReachesTheHandlerAsItsOwnFailure(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app, users := renamer(t, map[string]string{"SERVICE_USERS_TIMEOUT_MS": test.timeout})
-			users.On("/", test.reply)
+			users.On("/", test.response)
 			if got := app.Call("PUT", "/users/1", `{}`); got.Status != test.status || !strings.Contains(app.Logs(), test.logged) {
 				t.Errorf("got %d, want %d and %q in the log", got.Status, test.status, test.logged)
 			}
@@ -102,7 +102,7 @@ func TestAnUnscriptedRequestFailsTheTestButAProbeDoesNot(t *testing.T) {
 	}
 }
 
-func TestAReplyThatFailsMidwayIsAborted(t *testing.T) {
+func TestAResponseThatFailsMidwayIsAborted(t *testing.T) {
 	app := zerotest.NewApp(t, nil)
 	app.Get("/", func(ctx *zero.Context) error {
 		_, _ = ctx.Response().Write([]byte("half"))
@@ -124,12 +124,12 @@ func TestAStreamThatIsCutIsTheServicesFailure(t *testing.T) {
 	app := zerotest.NewApp(t, nil)
 	app.FakeService("files").On("/", zerotest.Reply{Body: "0123456789", Fault: zerotest.CutBody})
 	app.Get("/", func(ctx *zero.Context) error {
-		reply, err := ctx.GetService("files").Do(ctx, "GET", "/", nil)
+		response, err := ctx.GetService("files").Do(ctx, "GET", "/", nil)
 		if err != nil {
 			return err
 		}
-		defer reply.Body.Close()
-		_, err = io.ReadAll(reply.Body)
+		defer response.Body.Close()
+		_, err = io.ReadAll(response.Body)
 		return err
 	})
 	if got := app.Call("GET", "/", nil); got.Status != http.StatusBadGateway {
