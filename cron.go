@@ -128,7 +128,7 @@ func (a *App) runCronEntry(ctx context.Context, entry *cronEntry, due time.Time)
 	defer entry.running.Unlock()
 	return a.RunAsJob(ctx, entry.name, func(job *Job) error {
 		start := time.Now()
-		err := job.run(func(job *Job) error { return entry.run(job, due) })
+		err := <-goRun(func() error { return job.run(func(job *Job) error { return entry.run(job, due) }) })
 		took, result := time.Since(start), "success"
 		switch {
 		case err == nil:

@@ -184,7 +184,7 @@ func (a *App) prepare(ctx context.Context) error {
 		return err
 	}
 	for i, hook := range snapshot(&a.lifecycle, &a.lifecycle.onStartup) {
-		if err := panics.CatchAndLog(a.Logger, func() error { return hook(ctx) }); err != nil {
+		if err := <-a.goStep(ctx, hook); err != nil {
 			return fmt.Errorf("start-up hook %d: %w", i+1, err)
 		}
 		if ctx.Err() != nil {
@@ -211,7 +211,7 @@ func (a *App) startComponents(ctx context.Context) error {
 }
 
 func (a *App) startComponent(ctx context.Context, c *component) error {
-	err := panics.CatchAndLog(a.Logger, func() error { return c.Start(ctx) })
+	err := <-a.goStep(ctx, c.Start)
 	c.started.Store(err == nil)
 	return err
 }

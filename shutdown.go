@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/zero/zero/internal/panics"
 )
 
 const (
@@ -135,8 +133,7 @@ func (a *App) stopComponents(ctx context.Context) error {
 // cleanUp gives up on a step that ignores the end of ctx, so that the later
 // ones, and the log's flush, still happen.
 func (a *App) cleanUp(ctx context.Context, step func(context.Context) error) error {
-	result := make(chan error, 1)
-	go func() { result <- panics.CatchAndLog(a.Logger, func() error { return step(ctx) }) }()
+	result := a.goStep(ctx, step)
 	select {
 	case err := <-result:
 		return err

@@ -80,7 +80,7 @@ func (a *App) supervise(ctx context.Context, w *worker) {
 	for backoff := minRestartWait; ; backoff = min(2*backoff, maxRestartWait) {
 		attempt, cancel := context.WithCancel(ctx)
 		job, start := a.newJob(attempt, w.name), time.Now()
-		err := job.run(w.run)
+		err := <-goRun(func() error { return job.run(w.run) })
 		cancel() // so that what this run started ends before the next begins
 		if err == nil || ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			return
