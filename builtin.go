@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zero/zero/health"
 	"github.com/zero/zero/internal/apidocs"
@@ -20,10 +21,11 @@ const unmatchedPattern = "unmatched"
 
 // routes holds the app's routes and those that zero serves itself.
 type routes struct {
-	table *routing.Table[route]
-	added []*route
-	use   []func(http.Handler) http.Handler
-	chain func() http.Handler // built when the app starts or first serves, as Use is then over
+	table      *routing.Table[route]
+	added      []*route
+	use        []func(http.Handler) http.Handler
+	chain      func() http.Handler // built when the app starts or first serves, as Use is then over
+	chainBuilt atomic.Bool
 
 	probes    map[string]*route
 	metrics   *route // nil if it has a port of its own
@@ -35,8 +37,11 @@ type routes struct {
 
 func (a *App) initRoutes() {
 	a.routes = routes{
-		table:     routing.NewTable[route](),
-		chain:     sync.OnceValue(a.buildChain),
+		table: routing.NewTable[route](),
+		chain: sync.OnceValue(func() http.Handler {
+			a.routes.chainBuilt.Store(true)
+			return a.buildChain()
+		}),
 		probes:    map[string]*route{},
 		apiDocs:   a.newRoute(unmatchedPattern, a.serveAPIDocs),
 		unmatched: a.newRoute(unmatchedPattern, a.serveUnmatched),

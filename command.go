@@ -63,7 +63,7 @@ func (a *App) namesCommand(args []string) bool {
 }
 
 func (a *App) runCommand(ctx context.Context, name string, args []string) error {
-	if !a.lifecycle.begin(name) {
+	if !a.lifecycle.begin(name, false) {
 		return errAlreadyUsed
 	}
 	commands := snapshot(&a.lifecycle, &a.lifecycle.commands)
@@ -75,14 +75,20 @@ func (a *App) runCommand(ctx context.Context, name string, args []string) error 
 	case i < 0:
 		err = fmt.Errorf("zero: there is no command %q; the command %s lists them", name, helpCommand)
 	default:
-		if err = a.startComponents(ctx); err == nil {
-			err = a.runTraced(ctx, name, func(job *Job) error { return commands[i].run(job, args) })
-		}
+		err = a.startAndRun(ctx, commands[i], args)
 	}
 	if stopErr := a.stopWithinLimit(ctx, nil); stopErr != nil {
 		return errors.Join(err, stopErr)
 	}
 	return err
+}
+
+func (a *App) startAndRun(ctx context.Context, c command, args []string) error {
+	defer a.limitJobsAfter(ctx)()
+	if err := a.startComponents(ctx); err != nil {
+		return err
+	}
+	return a.runTraced(ctx, c.name, func(job *Job) error { return c.run(job, args) })
 }
 
 func listCommands(out io.Writer, commands []command) error {

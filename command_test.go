@@ -31,7 +31,7 @@ func (c printedComponent) Start(ctx context.Context) error {
 
 func (c printedComponent) Stop(context.Context) error { fmt.Printf("[stop %s]\n", c.name); return nil }
 
-// runCommandChild is a program with two commands.
+// runCommandChild is a program with commands.
 func runCommandChild() {
 	app, err := zero.New()
 	if err != nil {
@@ -49,6 +49,9 @@ func runCommandChild() {
 			return nil
 		}),
 		app.AddCommand("wait-a-while", "wait for a signal", func(job *zero.Job, _ []string) error { fmt.Println("[waiting]"); <-job.Done(); return job.Err() }),
+		app.AddCommand("job", "run a job", func(job *zero.Job, _ []string) error {
+			return app.RunAsJob(job, "long", func(job *zero.Job) error { fmt.Println("[waiting]"); return worksForAnHour(job) })
+		}),
 		app.Run())
 	if err != nil {
 		log.Fatal(err)
@@ -69,6 +72,10 @@ func TestTheFirstArgumentChoosesACommandOrServing(t *testing.T) {
 		"a signal": {
 			args: []string{"wait-a-while"}, signalAfter: "[waiting]", fails: true,
 			events: `[start a for "wait-a-while"][start b for "wait-a-while"][waiting][stop b][stop a]`,
+		},
+		"a signal during its job": {
+			args: []string{"job"}, env: []string{"SHUTDOWN_DRAIN_TIMEOUT_MS=1"}, signalAfter: "[waiting]", fails: true,
+			events: `[start a for "job"][start b for "job"][waiting][stop b][stop a]`,
 		},
 		"help":                    {args: []string{"help"}, output: []string{"greet          say hello", "wait-a-while   wait for a signal"}},
 		"a typo":                  {args: []string{"gret"}, output: []string{`no command "gret"`}, fails: true},

@@ -38,7 +38,7 @@ const (
 type lifecycle struct {
 	mu                    sync.Mutex
 	phase                 phase
-	closable              bool   // Start has returned, so Close is what stops the app
+	closable              bool   // Start began the app, so Close is what stops it
 	command               string // that is running
 	components            []*component
 	onStartup, onShutdown []func(context.Context) error
@@ -46,7 +46,8 @@ type lifecycle struct {
 	cron                  []*cronEntry
 	commands              []command
 
-	jobs atomic.Int64 // that are under way
+	startReturned atomic.Bool
+	jobs          atomic.Int64 // that are under way
 	// closing asks each client to take its next request elsewhere.
 	closing atomic.Bool
 	// serving ends workers, WebSockets and event streams as the drain begins.
@@ -63,13 +64,13 @@ func (l *lifecycle) init() {
 }
 
 // begin reports whether the app had yet to be started or closed.
-func (l *lifecycle) begin(command string) bool {
+func (l *lifecycle) begin(command string, closable bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.phase != notStarted {
 		return false
 	}
-	l.phase, l.command = startingComponents, command
+	l.phase, l.command, l.closable = startingComponents, command, closable
 	return true
 }
 
@@ -118,7 +119,7 @@ func (a *App) Run() error {
 // traces. If the drain runs out, it cancels the rest and returns an error with
 // their count. An App runs once.
 func (a *App) RunContext(ctx context.Context) error {
-	if !a.lifecycle.begin("") {
+	if !a.lifecycle.begin("", false) {
 		return errAlreadyUsed
 	}
 	a.Logger.Info(fmt.Sprintf("starting %s %s", a.settings.name, a.settings.version), zap.Int("pid", os.Getpid()))
@@ -163,23 +164,22 @@ func (a *App) serve(ctx context.Context) (*servers, error) {
 // cron job. Follow it with [App.Close], even if it fails.
 func (a *App) Start(ctx context.Context) error {
 	l := &a.lifecycle
-	if !l.begin("") {
+	if !l.begin("", true) {
 		return errAlreadyUsed
 	}
-	err := a.prepare(ctx)
-	if err == nil {
-		a.startWorkers()
-	} else {
-		err = fmt.Errorf("zero: %w", err)
+	defer l.startReturned.Store(true)
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(l.serving, cancel)
+	if err := a.prepare(ctx); err != nil {
+		return fmt.Errorf("zero: %w", err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closable = true
-	return err
+	a.startWorkers()
+	return nil
 }
 
 // prepare does all that comes before the port opens.
 func (a *App) prepare(ctx context.Context) error {
+	defer a.limitJobsAfter(ctx)()
 	if err := a.startComponents(ctx); err != nil {
 		return err
 	}

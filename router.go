@@ -148,10 +148,13 @@ func (a *App) Routes() []Route {
 
 // Use adds stock middleware round every route, mount and static file, but not
 // the probes or /metrics. It runs before routing, after authentication, and in
-// the order given. Use panics once a route has been added.
+// the order given. Use panics once a route has been added, or the app has started.
 func (a *App) Use(middleware ...func(http.Handler) http.Handler) {
 	if len(a.routes.added) > 0 {
 		panic("zero: Use must come before the first route")
+	}
+	if a.routes.chainBuilt.Load() {
+		panic("zero: Use must come before the app starts or serves")
 	}
 	checkMiddleware(middleware)
 	a.routes.use = append(a.routes.use, middleware...)

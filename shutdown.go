@@ -27,11 +27,20 @@ func (a *App) OnShutdown(hook func(context.Context) error) {
 }
 
 // Close stops an App that was never run, such as one used as an http.Handler, as
-// [App.RunContext] would; ctx limits the drain. It does nothing to an App that
-// has stopped.
+// [App.RunContext] would; ctx limits the drain. It interrupts an [App.Start] that
+// is under way, and does nothing to an App that has stopped.
 func (a *App) Close(ctx context.Context) error {
 	l := &a.lifecycle
 	l.mu.Lock()
+	if l.closable && !l.startReturned.Load() {
+		l.mu.Unlock()
+		l.endServing()
+		waitFor(ctx, l.startReturned.Load)
+		if !l.startReturned.Load() {
+			return fmt.Errorf("zero: waiting for Start to return: %w", ctx.Err())
+		}
+		l.mu.Lock()
+	}
 	was, mine := l.phase, l.phase == notStarted || l.closable
 	if mine {
 		l.phase, l.closable = stopping, false
@@ -106,6 +115,25 @@ func (a *App) drain(ctx context.Context, servers *servers) error {
 		errs = append(errs, fmt.Errorf("the drain ran out; requests or jobs cancelled: %d", cancelled))
 	}
 	return errors.Join(errs...)
+}
+
+// limitJobsAfter cancels jobs once ctx has been over for the drain's limit. The
+// drain itself cannot, while a start-up step or a command waits for such a job.
+func (a *App) limitJobsAfter(ctx context.Context) (stop func()) {
+	waiting, stop := context.WithCancel(context.Background())
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-waiting.Done():
+			return
+		}
+		select {
+		case <-time.After(a.settings.drainTimeout):
+			a.lifecycle.cancelWork(errShuttingDown)
+		case <-waiting.Done():
+		}
+	}()
+	return stop
 }
 
 const pollInterval = 2 * time.Millisecond
