@@ -1,6 +1,7 @@
 package zero
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -54,7 +55,9 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	f := s.classify(err)
-	s.failure.Store(f)
+	if !inErrorWriter(r) { // or the log would lose the first error
+		s.failure.Store(f)
+	}
 	s.app.writeFailure(w, r, f)
 }
 
@@ -64,19 +67,26 @@ func (s *requestState) WriteError(w http.ResponseWriter, r *http.Request, status
 	s.app.writeFailure(w, r, &failure{response: NewError(status, message)})
 }
 
+type inErrorWriterKey struct{}
+
+// inErrorWriter keeps a writer that fails in turn, as a file server does for a
+// bad Range, from calling itself until the stack overflows.
+func inErrorWriter(r *http.Request) bool { return r.Context().Value(inErrorWriterKey{}) != nil }
+
 func (a *App) writeFailure(w http.ResponseWriter, r *http.Request, f *failure) {
 	httperror.PrepareHeader(w)
 	if f.retryAfter > 0 {
 		httperror.SetRetryAfter(w, f.retryAfter)
 	}
 	write := a.options.errorWriter
-	if write == nil {
+	if write == nil || inErrorWriter(r) {
 		defaultErrorWriter(w, r, f.response)
 		return
 	}
 	// Whatever a user's writer does or leaves undone, the client must not get a 200.
 	shown := f.response.WithCause(f.err)
 	shown.public = true
+	r = r.WithContext(context.WithValue(r.Context(), inErrorWriterKey{}, true))
 	var checked response.Writer
 	checked.Init(w)
 	checked.SetImpliedStatus(shown.status)

@@ -9,9 +9,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/service"
+	"github.com/zero/zero/static"
+	"github.com/zero/zero/zerotest"
 )
 
 var errInvalidOrder = zero.NewError(422, "invalid order")
@@ -137,6 +140,32 @@ func TestWriteErrorWorksOutsideAnApp(t *testing.T) {
 		zero.WriteError(w, httptest.NewRequest(http.MethodGet, "/", nil), err)
 		if got := fmt.Sprint(w.Code, " ", w.Body); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAnErrorWithinAnErrorWriterGetsTheDefaultFormat(t *testing.T) {
+	t.Parallel()
+	pages := fstest.MapFS{"error.html": {Data: []byte("<p>sorry")}}
+	for want, write := range map[string]zero.ErrorWriter{
+		`{"error":"not found"}`: func(w http.ResponseWriter, r *http.Request, err *zero.Error) { zero.WriteError(w, r, err) },
+		`{"error":"requested range not satisfiable"}`: func(w http.ResponseWriter, r *http.Request, _ *zero.Error) {
+			_ = static.ServeFile(w, r, pages, "error.html")
+		},
+	} {
+		calls := 0
+		app := zerotest.NewApp(t, nil, zero.WithErrorWriter(func(w http.ResponseWriter, r *http.Request, err *zero.Error) {
+			if calls++; calls < 10 { // a stack overflow would end every test
+				write(w, r, err)
+			}
+		}))
+		app.Mount("/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			zero.WriteError(w, r, zero.NewError(404, "").WithCause(errors.New("the cause")))
+		}))
+		if got := app.Call("GET", "/", nil, zerotest.Header("Range", "bytes=999-")); got.Body != want || calls != 1 {
+			t.Errorf("got %s after %d calls of the writer, want %s", got.Body, calls, want)
+		} else if got.Status == 404 && !strings.Contains(app.Logs(), "the cause") {
+			t.Error("the log lost the cause")
 		}
 	}
 }
