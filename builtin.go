@@ -115,7 +115,7 @@ func (a *App) serveUnmatched(ctx *Context) error {
 	if allowed := a.routes.table.Allowed(ctx.state.match.Path); allowed != nil {
 		return methodNotAllowed(ctx, allowed...)
 	}
-	if a.static != nil {
+	if a.static != nil && !a.routeHidesFile(ctx) {
 		if err := a.serveStatic(ctx); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -125,6 +125,14 @@ func (a *App) serveUnmatched(ctx *Context) error {
 	}
 	ctx.setDefaultStatus(http.StatusNotFound)
 	return a.routes.notFound(ctx)
+}
+
+// routeHidesFile reports whether the file that the request names has the path of a
+// route, which may guard it. The request missed that route if it escaped a slash,
+// or if middleware chose another path to route by.
+func (a *App) routeHidesFile(ctx *Context) bool {
+	file := routing.Target{Method: http.MethodGet, Path: ctx.request.URL.Path}
+	return file.Path != ctx.state.match.Path && a.routes.table.Find(file).Route != nil
 }
 
 func (a *App) serveStatic(ctx *Context) error {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 
+	chimiddleware "github.com/go-chi/chi/v5/middleware"
+
 	"github.com/zero/zero"
 	"github.com/zero/zero/middleware"
 	"github.com/zero/zero/zerotest"
@@ -89,5 +91,18 @@ func TestPermissionsThatNoRequestCouldMeetStopStartUp(t *testing.T) {
 			}
 			wantError(t, app.RunContext(t.Context()), "GET /orders", test.want)
 		})
+	}
+}
+
+func TestNoSpellingReachesAStaticFileThatARouteGuards(t *testing.T) {
+	t.Parallel()
+	files := dirOf(t, "reports/pay.txt", "secret", "open/a.txt", "file")
+	app := zerotest.NewApp(t, env{"STATIC_DIR": files})
+	app.Use(chimiddleware.URLFormat) // it routes by the path without its extension
+	app.Get("/reports/{name}.txt", says("the route"), zero.Roles("admin"))
+	for target, want := range map[string]int{"/reports%2Fpay.txt": 404, "/reports/pay.txt": 404, "/open%2Fa.txt": 200, "/open/a.txt": 200} {
+		if got := app.Call("GET", target, nil); got.Status != want {
+			t.Errorf("%s: got %d %s, want %d", target, got.Status, got.Body, want)
+		}
 	}
 }
