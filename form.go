@@ -11,15 +11,24 @@ import (
 
 	"github.com/zero/zero/internal/binding"
 	"github.com/zero/zero/internal/jsonbody"
+	"github.com/zero/zero/internal/requestbody"
 )
 
 // uploadMemory is how much of a request's uploads stays in memory; the rest goes to temporary files.
 const uploadMemory = 1 << 20
 
 func (c *Context) bindForm(v any) error {
+	consumed, parsed := c.state.body.TakeForm(), c.Request().PostForm
+	if parsed != nil && len(consumed) > requestbody.MaxParsedForm {
+		return NewError(http.StatusRequestEntityTooLarge, "the form is too large")
+	}
 	return c.withBody(func(body []byte) error {
-		if len(body) == 0 { // ParseForm may have consumed it
-			return binding.Form(&multipart.Form{Value: c.Request().PostForm}, v)
+		if len(body) == 0 && parsed != nil {
+			// Middleware may have edited what ParseForm found, so that stands unless it lacks a pair.
+			if _, err := url.ParseQuery(string(consumed)); err == nil {
+				return binding.Form(&multipart.Form{Value: parsed}, v)
+			}
+			body = consumed
 		}
 		if looksLikeJSON(body) {
 			return NewError(http.StatusUnsupportedMediaType, "the body looks like JSON, but its Content-Type says a form; send application/json")
