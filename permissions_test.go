@@ -63,7 +63,7 @@ func TestAGroupsOwnMiddlewareMayAuthenticateForScopes(t *testing.T) {
 	must(t, err)
 	app := serve(t, nil, func(app *zero.App) {
 		app.Group("/tokens", tokens).Get("/", says("ok"), zero.Scopes("read"))
-		app.Group("/nobody", marks("no authentication")).Put("/", says("ok"), zero.Roles("admin"), zero.Middleware(cors))
+		app.Group("/nobody", cors).Put("/", says("ok"), zero.Roles("admin"))
 	})
 	app.ask("GET /tokens", "Authorization", "Bearer "+issuer.Token(claims{"scope": "read"})).is(200, "ok")
 	app.ask("GET /tokens", "Authorization", "Bearer "+issuer.Token(nil)).has(403)
