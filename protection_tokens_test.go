@@ -12,6 +12,8 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/middleware"
+	"github.com/zero/zero/zerotest"
 )
 
 func bearerHeader(t *testing.T, key issuertest.Key, claims map[string]any) string {
@@ -154,4 +156,22 @@ func TestKeysAreFetchedThroughTheConfiguredProxy(t *testing.T) {
 	settings["AUTH_JWKS_URL"] = strings.Replace(settings["AUTH_JWKS_URL"], "127.0.0.1", "0.0.0.0", 1)
 	settings["HTTP_PROXY"] = proxy.URL
 	runProtected(t, settings, nil).expect(200, "GET /me", bearerHeader(t, key, nil))
+}
+
+func TestCallerIDTellsTheUsersOfTwoIssuersApart(t *testing.T) {
+	t.Parallel()
+	issuer := zerotest.NewIssuer(t)
+	app := zerotest.NewApp(t, issuer.Settings(env{"OAUTH_ISSUER": "one,two"}))
+	app.Get("/", func(ctx *zero.Context) error {
+		id, ok := middleware.CallerID(ctx)
+		if !ok {
+			return ctx.Text("nobody")
+		}
+		return ctx.Text(id)
+	})
+	idOf := func(c claims) string { return app.Call("GET", "/", nil, zerotest.Bearer(issuer.Token(c))).Body }
+	first, again, other := idOf(claims{"iss": "one"}), idOf(claims{"iss": "one", "jti": 2}), idOf(claims{"iss": "two"})
+	if nobody := idOf(claims{"iss": "one", "sub": nil}); len(first) != 64 || len(other) != 64 || first != again || first == other || nobody != "nobody" {
+		t.Errorf("one user is %s and %s, the other issuer's is %s, and a token with no subject is %s", first, again, other, nobody)
+	}
 }
