@@ -35,7 +35,7 @@ func TestBindLosesNothingThatParseFormDropped(t *testing.T) {
 		"a cut":            {io.MultiReader(strings.NewReader("name=a"), iotest.TimeoutReader(strings.NewReader("b"))), 400, "cut off"},
 		"past ParseForm's": {strings.NewReader("name=" + strings.Repeat("a", 10<<20) + "&x=1"), 413, "too large"},
 	} {
-		request := httptest.NewRequest("POST", "/", test.body)
+		request := httptest.NewRequest(http.MethodPost, "/", test.body)
 		request.Header.Set("Content-Type", formType)
 		if got := app.Do(request); got.Status != test.status || !strings.Contains(got.Body, test.want) {
 			t.Errorf("%s: got %d %.100s", name, got.Status, got.Body)
