@@ -101,5 +101,6 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 // While it is open, the same errors come from elsewhere, such as a database.
 func isWebSocketEnd(err error, socket *wsconn.Socket) bool {
 	return errors.Is(err, websocket.ErrMessageTooBig) || socket.Ended() && (websocket.CloseStatus(err) != -1 ||
-		errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) || brokeConnection(err))
+		errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, io.ErrClosedPipe) ||
+		errors.Is(err, context.Canceled) || brokeConnection(err))
 }
