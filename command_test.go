@@ -90,7 +90,7 @@ func TestTheFirstArgumentChoosesACommandOrServing(t *testing.T) {
 			var output logBuffer
 			child := exec.CommandContext(t.Context(), program, test.args...)
 			child.Dir, child.Stdout, child.Stderr = t.TempDir(), &output, &output
-			child.Env = slices.Concat(test.env, []string{childKey+"=commands", "HTTP_HOST=127.0.0.1", "HTTP_PORT=0", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR="+t.TempDir()})
+			child.Env = slices.Concat(test.env, []string{childKey + "=commands", "HTTP_HOST=127.0.0.1", "HTTP_PORT=0", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir()})
 			must(t, child.Start())
 			if test.signalAfter != "" {
 				eventually(t, test.signalAfter, func() bool { return strings.Contains(output.String(), test.signalAfter) })
