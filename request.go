@@ -248,7 +248,9 @@ func buildRouteChain(rt *Route, group []func(http.Handler) http.Handler) http.Ha
 
 func requirePermission(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := stateOf(r).match.endpoint.checkPermission(identity.FromContext(r.Context()), w.Header()); err != nil {
+		if m := &stateOf(r).match; m.via != m.endpoint {
+			runHandler(w, r) // a preflight has passed no check, so it skips the route's own middleware
+		} else if err := m.endpoint.checkPermission(identity.FromContext(r.Context()), w.Header()); err != nil {
 			WriteError(w, r, err)
 		} else {
 			next.ServeHTTP(w, r)
