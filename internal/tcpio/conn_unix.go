@@ -6,6 +6,7 @@
 package tcpio
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -58,13 +59,13 @@ func (t *transfer) receive(fd uintptr) (done bool) {
 
 func (t *transfer) sendAll(fd uintptr) (done bool) {
 	for t.n < len(t.bytes) {
-		switch n, err := send(fd, t.bytes[t.n:]); err { //nolint:errorlint // a bare errno
-		case nil:
+		n, err := send(fd, t.bytes[t.n:])
+		switch {
+		case err == nil:
 			t.n += n
-		case syscall.EINTR:
-		case syscall.EAGAIN:
+		case errors.Is(err, syscall.EAGAIN):
 			return false
-		default:
+		case !errors.Is(err, syscall.EINTR):
 			t.err = err
 			return true
 		}
