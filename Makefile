@@ -1,12 +1,16 @@
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := . bench interop
 
-.PHONY: run-example test test-slow lint interop bench bench-wide bench-features bench-replicas soak
+.PHONY: run-example run-shop test test-slow lint interop bench bench-wide bench-features bench-replicas soak soak-shop soak-messages
 
 # Built first, since go run would stand between the server and its signals.
 run-example:
 	go build -o bin/example-client ./cmd/example-client
 	exec bin/example-client
+
+run-shop:
+	go build -o bin/example-shop ./cmd/example-shop
+	cd cmd/example-shop && APP_ENV=demo exec ../../bin/example-shop
 
 test:
 	go test -race ./...
@@ -38,3 +42,10 @@ bench-replicas:
 
 soak:
 	cd bench && go run ./cmd/soak
+	$(MAKE) soak-shop
+
+soak-shop:
+	cd interop && ZERO_SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./shop
+
+soak-messages:
+	cd interop && ZERO_SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./pubsub
