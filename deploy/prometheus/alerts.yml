@@ -47,3 +47,55 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.job }} cannot renew its OAuth token for {{ $labels.name }}, and is sending an expired one"
+
+      - alert: HighDatabaseErrorRate
+        expr: |
+          sum by (job, database) (rate(app_sql_response_count{status="error"}[5m]))
+          / sum by (job, database) (rate(app_sql_response_count[5m]))
+          > 0.05
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of {{ $labels.job }}'s statements on {{ $labels.database }} fail"
+
+      # Seconds waited in each second are the average number that wait.
+      - alert: DatabasePoolExhausted
+        expr: max by (job, db_name) (rate(go_sql_wait_duration_seconds_total[2m])) > 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }}'s statements are waiting for connections to {{ $labels.db_name }}"
+
+      # The wait is longer than the window, so that one restart alerts nobody.
+      - alert: WorkerKeepsFailing
+        expr: sum by (job, name) (increase(app_worker_failures_total[2m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }}'s worker {{ $labels.name }} keeps failing"
+
+      # Every replica reports the whole group's backlog. A busy group is not stuck.
+      - alert: SubscriberStuck
+        expr: |
+          max by (job, topic, consumer) (app_pubsub_backlog) > 0
+          unless sum by (job, topic, consumer) (rate(app_pubsub_subscriber_success_count[5m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.job }} handles none of the {{ $value }} messages that wait in {{ $labels.topic }}"
+
+      # The second half counts a letter from before a replica's first scrape, which increase misses.
+      - alert: NewDeadLetters
+        expr: |
+          count by (job, topic, consumer) (
+            increase(app_pubsub_dlq_total[15m]) > 0
+            or (app_pubsub_dlq_total > 0 unless app_pubsub_dlq_total offset 15m)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} gave up on messages of {{ $labels.topic }}"
