@@ -19,7 +19,7 @@ test:
 # The last holds the JSON codec to the next Go's encoding/json too.
 test-slow:
 	go test ./service -run HundredThousand
-	go test -tags slow ./internal/manual -run Install
+	go test -tags slow -timeout 20m ./internal/manual -run Install
 	GOTOOLCHAIN=go1.27.0 go test ./internal/json ./internal/jsonbody ./internal/fields ./internal/form
 
 lint:

@@ -4,18 +4,25 @@ package manual
 
 import (
 	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // The tutorial, done as a new user would: in an empty directory, with zero fetched
@@ -37,13 +44,8 @@ func TestANewUserCanInstallZeroAndFollowTheTutorial(t *testing.T) {
 	payments, _ := start(t, backend, "payments")
 	shop, _ := start(t, backend, "shop", "SERVICE_STOCK_URL="+stock, "SERVICE_PAYMENTS_URL="+payments)
 	order := func(item string) string {
-		response, err := http.PostForm(shop+"/orders", url.Values{"item": {item}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer response.Body.Close()
-		body, _ := io.ReadAll(response.Body)
-		return response.Status[:3] + " " + string(body)
+		status, body := send(t, http.MethodPost, shop+"/orders", url.Values{"item": {item}}.Encode(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
+		return fmt.Sprint(status, " ", body)
 	}
 
 	rows := regexp.MustCompile("(?m)^\\| `(.*?)` \\| (\\d+) \\| `(.*?)`").FindAllStringSubmatch(page, -1)
@@ -63,6 +65,126 @@ func TestANewUserCanInstallZeroAndFollowTheTutorial(t *testing.T) {
 	}
 }
 
+// The shop's files, copied as docs/shop.md says. Outside zero's module, an import of internal/ would not compile.
+func TestANewUserCanInstallZeroAndRunTheShop(t *testing.T) {
+	t.Parallel()
+	backend, env := t.TempDir(), publish(t)
+	source := os.DirFS(filepath.Join(root, "cmd", "example-shop"))
+	if err := errors.Join(os.CopyFS(filepath.Join(backend, "shop"), source), os.RemoveAll(filepath.Join(backend, "shop", "data"))); err != nil {
+		t.Fatal(err)
+	}
+	run(t, backend, env, "go", "mod", "init", "backend")
+	run(t, backend, env, "go", "get", module)
+	run(t, backend, env, "go", "mod", "tidy")
+	run(t, backend, env, "go", "build", "-o", "bin/", "./...")
+
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	free.Close()
+	shop, _ := start(t, backend, "shop", "APP_ENV=demo", "STAND_INS_ADDR="+free.Addr().String())
+	_, token := send(t, http.MethodGet, "http://"+free.Addr().String()+"/token", "", nil)
+	header := http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Idempotency-Key": {"first"}}
+	status, body := send(t, http.MethodPost, shop+"/orders", `{"sku":"tea","quantity":2}`, header)
+	var order struct{ Data struct{ ID string } }
+	if err := json.Unmarshal([]byte(body), &order); err != nil || status != http.StatusCreated {
+		t.Fatalf("the order got %d %s", status, body)
+	}
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(body, `"status":"shipped"`); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the order was not shipped: %s", body)
+		}
+		_, body = send(t, http.MethodGet, shop+"/orders/"+order.Data.ID, "", header)
+	}
+}
+
+const rootOnlyProgram = `package main
+
+import (
+	"log"
+
+	"` + module + `"
+)
+
+func main() {
+	app, err := zero.New()
+	if err != nil {
+		log.Fatal(err)
+	}
+	log.Fatal(app.Run())
+}
+`
+
+// releasedModules are those that the root package linked in the release d26075a.
+var releasedModules = strings.Fields(`
+	github.com/MicahParks/jwkset github.com/agnivade/levenshtein github.com/beorn7/perks github.com/cespare/xxhash/v2
+	github.com/coder/websocket github.com/go-chi/chi/v5 github.com/go-chi/cors github.com/go-logr/logr github.com/go-logr/stdr
+	github.com/goccy/go-json github.com/golang-jwt/jwt/v5 github.com/google/uuid github.com/joho/godotenv
+	github.com/klauspost/compress github.com/munnerz/goautoneg github.com/prometheus/client_golang github.com/prometheus/client_model
+	github.com/prometheus/common github.com/prometheus/procfs github.com/robfig/cron/v3 github.com/sony/gobreaker/v2
+	github.com/swaggest/swgui go.opentelemetry.io/auto/sdk go.opentelemetry.io/otel go.opentelemetry.io/otel/exporters/otlp/otlptrace
+	go.opentelemetry.io/otel/log go.opentelemetry.io/otel/metric go.opentelemetry.io/otel/sdk go.opentelemetry.io/otel/trace
+	go.opentelemetry.io/proto/otlp go.uber.org/multierr go.uber.org/zap golang.org/x/net golang.org/x/oauth2 golang.org/x/sys
+	golang.org/x/term golang.org/x/text golang.org/x/time google.golang.org/protobuf`)
+
+var backendClient = regexp.MustCompile(`redis|pgx|mysql|sqlite|goose|minio|nats|franz-go|kafka|mqtt|paho`)
+
+func TestAnInstallOfTheRootAloneBringsNoBackend(t *testing.T) {
+	t.Parallel()
+	app, env := t.TempDir(), publish(t)
+	write(t, filepath.Join(app, "main.go"), rootOnlyProgram)
+	run(t, app, env, "go", "mod", "init", "app")
+	downloads := os.DirFS(filepath.Join(strings.TrimSpace(run(t, app, env, "go", "env", "GOMODCACHE")), "cache", "download"))
+
+	// Tidy also fetches what the tests of each imported package import.
+	for _, step := range []string{"get " + module, "build", "mod tidy"} {
+		run(t, app, env, "go", strings.Fields(step)...)
+		var archives []string // a go.mod file alone holds no code
+		err := fs.WalkDir(downloads, ".", func(name string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(name, ".zip") {
+				archives = append(archives, name)
+			}
+			return err
+		})
+		if err != nil || len(archives) == 0 {
+			t.Fatalf("found no downloads: %v", err)
+		}
+		if clients := slices.DeleteFunc(archives, func(name string) bool { return !backendClient.MatchString(name) }); len(clients) > 0 {
+			t.Errorf("after go %s, the cache holds %s", step, clients)
+		}
+	}
+
+	linked := regexp.MustCompile(`(?m)^\tdep\t(\S+)`).FindAllStringSubmatch(run(t, app, env, "go", "version", "-m", "app"), -1)
+	if len(linked) == 0 {
+		t.Fatal("go version -m lists no module")
+	}
+	for _, dep := range linked {
+		if dep[1] != module && !slices.Contains(releasedModules, dep[1]) {
+			t.Errorf("the root package now links %s", dep[1])
+		}
+	}
+}
+
+func send(t *testing.T, method, url, body string, header http.Header) (int, string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	maps.Copy(request.Header, header)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return response.StatusCode, string(text)
+}
+
 // publish commits the working tree to a new repository, and returns an
 // environment in which the go command finds zero there. The module cache is a
 // new one, so that the user's own never holds this version; it is filled from
@@ -74,6 +196,7 @@ func publish(t *testing.T) []string {
 		case err != nil:
 		case entry.IsDir() && (name == ".git" || name == "bin" || name == "bench" || name == "interop"):
 			return fs.SkipDir
+		case name == ".git": // in a worktree this is a file, and its copy would lead git to the real repository
 		case entry.Type().IsRegular():
 			write(t, filepath.Join(repository, name), read(t, name))
 		}
