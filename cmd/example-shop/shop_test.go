@@ -111,6 +111,20 @@ func TestARepeatedRequestMakesOneOrder(t *testing.T) {
 	expect(t, "charges", len(s.payments.Requests()), 1)
 }
 
+func TestARepeatAfterACrashFindsItsOrder(t *testing.T) {
+	s := startShop(t)
+	// The first request committed, and died before its response was saved.
+	if _, err := s.db.ExecContext(t.Context(), "insert into orders values ($1, 'ann', 'tea', 2, 900, 'paid')", orderID("ann", "first")); err != nil {
+		t.Fatal(err)
+	}
+
+	var order Order
+	s.post(twoTeas, s.as("ann")).Data(&order)
+
+	expect(t, "status", order.Status, "paid")
+	expect(t, "a second charge", strings.Contains(s.Call("GET", "/metrics", nil, s.as("ann")).Body, `publish_total_count{topic="charge"}`), false)
+}
+
 func TestBadOrdersAreRefused(t *testing.T) {
 	s := startShop(t)
 	reader := zerotest.Bearer(s.issuer.Token(map[string]any{"scope": "orders:read"}))
