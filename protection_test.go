@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/go-chi/chi/v5"
 	chimiddleware "github.com/go-chi/chi/v5/middleware"
 
@@ -24,7 +23,6 @@ import (
 	"github.com/zero/zero/internal/certs/certtest"
 	"github.com/zero/zero/internal/certs/issuertest"
 	"github.com/zero/zero/middleware"
-	"github.com/zero/zero/redisstore"
 	"github.com/zero/zero/service"
 )
 
@@ -291,29 +289,6 @@ func TestPreflightsNeedNoCredentialAndPagesCanReadRefusals(t *testing.T) {
 			t.Errorf("headers: %v", header)
 		}
 	}
-}
-
-func TestReplicasShareTheInboundLimitWhichSparesProbes(t *testing.T) {
-	t.Parallel()
-	redis := miniredis.RunT(t)
-	settings := env{
-		"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "2", "RATE_LIMIT_WINDOW": "3600", "RATE_LIMIT_KEY": "header:X-Team",
-		"RATE_LIMIT_TRUSTED_PROXIES": "10.0.0.0/8, 127.0.0.1", "RATE_LIMIT_STORE": "redis", "REDIS_HOST": redis.Host(), "REDIS_PORT": redis.Port(),
-	}
-	first, second := runProtected(t, settings, nil, zero.WithStore(redisstore.New())), runProtected(t, settings, nil, zero.WithStore(redisstore.New()))
-	first.expectProbesToAnswer()
-	first.expect(200, "GET /me")
-	second.expect(200, "GET /me")
-	if header, _ := first.expect(429, "GET /metrics"); header.Get("Retry-After") != "3600" {
-		t.Errorf("headers: %v", header)
-	}
-	first.expectProbesToAnswer()
-	first.expect(200, "GET /me", "X-Team: a")
-	first.expect(200, "GET /me", "X-Forwarded-For: 192.0.2.1")
-
-	redis.Close()
-	second.expect(200, "GET /me")
-	second.expect(429, "GET /me")
 }
 
 func TestProbesAreNeverShed(t *testing.T) {

@@ -1,7 +1,6 @@
 package interop
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,59 +11,21 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/component/componenttest"
-	"go.opentelemetry.io/collector/confmap"
-	"go.opentelemetry.io/collector/consumer/consumertest"
-	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/collector/receiver/otlpreceiver"
-	"go.opentelemetry.io/collector/receiver/receivertest"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/interop/internal/collector"
 	"github.com/zero/zero/service"
 	"github.com/zero/zero/zerotest"
 )
 
-// startCollector runs the OpenTelemetry collector's OTLP receiver, over HTTP.
-func startCollector(t *testing.T) (url string, received *consumertest.TracesSink) {
-	address, factory := freeAddress(t), otlpreceiver.NewFactory()
-	config := factory.CreateDefaultConfig()
-	require.NoError(t, confmap.NewFromStringMap(map[string]any{"protocols::http::endpoint": address}).Unmarshal(config))
-	received = new(consumertest.TracesSink)
-	receiver, err := factory.CreateTraces(t.Context(), receivertest.NewNopSettings(factory.Type()), config, received)
-	require.NoError(t, err)
-	require.NoError(t, receiver.Start(t.Context(), componenttest.NewNopHost()))
-	t.Cleanup(func() { assert.NoError(t, receiver.Shutdown(context.Background())) })
-	return "http://" + address, received
-}
-
-type span struct {
-	ptrace.Span
-	app string
-}
-
-func spansOf(received *consumertest.TracesSink) (spans []span) {
-	for _, traces := range received.AllTraces() {
-		for _, resource := range traces.ResourceSpans().All() {
-			name := resource.Resource().Attributes().AsRaw()["service.name"]
-			for _, scope := range resource.ScopeSpans().All() {
-				for _, one := range scope.Spans().All() {
-					spans = append(spans, span{one, fmt.Sprint(name)})
-				}
-			}
-		}
-	}
-	slices.SortFunc(spans, func(a, b span) int { return a.StartTimestamp().AsTime().Compare(b.StartTimestamp().AsTime()) })
-	return spans
-}
-
 // outline draws the spans below parent, one to a line.
-func outline(spans []span, parent string, depth int) (lines []string) {
+func outline(spans []collector.Span, parent string, depth int) (lines []string) {
 	for _, s := range spans {
 		if s.ParentSpanID().String() != parent {
 			continue
 		}
 		attributes := s.Attributes().AsRaw()
-		line := fmt.Sprint(strings.Repeat("  ", depth), s.app, " ", s.Kind(), " ", s.Name(), " ", attributes["http.response.status_code"], " ", s.Status().Code())
+		line := fmt.Sprint(strings.Repeat("  ", depth), s.App, " ", s.Kind(), " ", s.Name(), " ", attributes["http.response.status_code"], " ", s.Status().Code())
 		if resends, ok := attributes["http.request.resend_count"]; ok {
 			line += fmt.Sprint(" resend ", resends)
 		}
@@ -76,10 +37,10 @@ func outline(spans []span, parent string, depth int) (lines []string) {
 func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 	t.Parallel()
 	const traceID, callerSpanID = "0123456789abcdef0123456789abcdef", "0123456789abcdef"
-	collector, received := startCollector(t)
+	receiver := collector.Start(t, freeAddress(t))
 
 	stock := zerotest.NewApp(t, map[string]string{
-		"APP_NAME": "stock", "LOG_FORMAT": "json", "OTEL_EXPORTER_OTLP_ENDPOINT": collector, "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
+		"APP_NAME": "stock", "LOG_FORMAT": "json", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
 	})
 	var calls atomic.Int64
 	stock.Get("/items/{id}", func(ctx *zero.Context) error {
@@ -88,7 +49,7 @@ func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 		}
 		return ctx.JSON(3)
 	})
-	shop := zerotest.NewApp(t, map[string]string{"APP_NAME": "shop", "OTEL_EXPORTER_OTLP_ENDPOINT": collector})
+	shop := zerotest.NewApp(t, map[string]string{"APP_NAME": "shop", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL})
 	toStock := addPeer(t, shop, serve(t, stock), service.WithMaxRetries(1))
 	shop.Get("/cart", func(ctx *zero.Context) error {
 		return toStock.Get(ctx, "/items/7", nil, service.Query("coupon", "hush"))
@@ -100,7 +61,7 @@ func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 	require.NoError(t, shop.Close(t.Context()))
 	require.NoError(t, stock.Close(t.Context()))
 
-	spans := spansOf(received)
+	spans := receiver.Spans()
 	assert.Equal(t, []string{
 		"shop Server GET /cart 200 Unset",
 		"  shop Client GET 503 Error",

@@ -53,8 +53,10 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 		limited, cancel = context.WithTimeout(ctx, ConnectTimeout)
 	}
 	defer cancel()
+	started := time.Now()
 	inner, err := c.inner.Connect(limited)
 	if err != nil {
+		c.Observer.recordFailedConnect(started)
 		return nil, c.Backend.translateConnect(ctx, err)
 	}
 	return &conn{connector: c, inner: inner.(Conn)}, nil

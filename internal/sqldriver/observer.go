@@ -66,6 +66,13 @@ func (o *Observer) withoutLiterals(query string) string {
 	return strings.ToValidUTF8(number.ReplaceAllString(query, "$1?"), "")
 }
 
+// recordFailedConnect makes an outage visible, as no statement starts during one.
+func (o *Observer) recordFailedConnect(started time.Time) {
+	if o != nil {
+		o.histogram.WithLabelValues("connect", "error").Observe(time.Since(started).Seconds())
+	}
+}
+
 func (o *Observer) record(s *statement, err error) {
 	if o == nil {
 		return
