@@ -33,7 +33,7 @@ func newPipeline(s *settings, host *Host, t *telemetry) (pipeline, error) {
 	if err != nil {
 		return pipeline{}, err
 	}
-	send := chain(network.send, newSigner(s.signer))
+	send := chain(network.send, newSigner(s.signer, t))
 	breaker := newBreaker("circuit breaker", s.breaker, t)
 	balancer := newBalancer(s, network, t)
 	retry := newRetry(s.retry, t)

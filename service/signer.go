@@ -10,22 +10,30 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/zero/zero/internal/panics"
 	"github.com/zero/zero/internal/wire"
 )
 
 // newSigner lets sign change an attempt's headers and URL. The changes last for
 // that attempt only, so that no retry or redirect carries an old signature.
-func newSigner(sign func(*http.Request) error) policy {
+func newSigner(sign func(*http.Request) error, t *telemetry) policy {
 	if sign == nil {
 		return nil
 	}
-	return func(c *call, next step) (response, error) {
+	return func(c *call, next step) (r response, err error) {
 		header, target := c.Header, c.Target
-		defer func() { c.Header, c.Target = header, target }()
-		if err := c.sign(sign); err != nil {
-			return response{}, c.fail(fmt.Errorf("signing the request: %w", err))
+		// On a hedged attempt's goroutine, a panic would end the program.
+		if err = panics.CatchAndLog(t.log, func() error { return c.sign(sign) }); err != nil {
+			err = c.fail(fmt.Errorf("signing the request: %w", err))
+		} else {
+			r, err = next(c)
 		}
-		return next(c)
+		c.Header, c.Target = header, target
+		if failure, ok := err.(*Error); ok { //nolint:errorlint // steps do not wrap it
+			origin, path := c.redactedURL()
+			failure.URL = origin + path // the signed path may hold a secret
+		}
+		return r, err
 	}
 }
 

@@ -1,0 +1,42 @@
+package service_test
+
+import (
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/zero/zero/service"
+)
+
+func TestASignatureInThePathReachesNoErrorOrSpan(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		s := newServer(t, hangUp)
+		for _, value := range []string{"valid", "not\nvalid"} {
+			tracer, spans := newTracer()
+			c := newHost(t, service.Host{Tracer: tracer}).client(t, "api", s.URL, service.WithSigner(func(r *http.Request) error {
+				r.URL.Path = "/" + marker + r.URL.Path
+				r.Header.Set("X-Signature", value)
+				return nil
+			}))
+			err := send(t.Context(), c, request{path: "/items"}).err
+			failure, ok := errors.AsType[*service.Error](err)
+			if !ok {
+				t.Fatalf("got %v, want a *service.Error", err)
+			}
+			wantEqual(t, "the URL", failure.URL, s.URL+"/items")
+			wantNoMarker(t, err, c.logs(), spans.Ended()[0].Status())
+		}
+		wantEqual(t, "what was sent", s.last(t).Target, "/"+marker+"/items")
+	})
+}
+
+// A hedged attempt has its own goroutine, where a panic would end the program.
+func TestASignerThatPanicsFailsOnlyItsCall(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, answerOK)
+	c := newClient(t, s.URL, nil, service.WithHedgeAfter(time.Minute), service.WithSigner(func(*http.Request) error { panic("no key") }))
+	wantText(t, c.Get(t.Context(), "/", nil), "signing the request: panic: no key")
+	wantEqual(t, "the stack is logged", c.lines(t, "panic: no key")[0]["stack"] != nil, true)
+	s.wantCount(t, 0)
+}
