@@ -9,13 +9,15 @@ import (
 	"github.com/zero/zero/internal/link"
 )
 
+var errPageCycle = errors.New("the link to the next page leads back to an earlier one")
+
 // Pages gets path, and then each page that a Link header names as rel="next",
 // and decodes each from JSON into a new T. It fetches a page only when the loop
 // asks for it. An error is the last thing that it yields.
 //
 // [Param] and [Query] shape the first URL; the other options hold for every
 // page. A link or redirect that leaves the service's origin is an error, and so
-// is a link to a page that has been fetched.
+// is one to a page that has been fetched.
 func Pages[T any](ctx context.Context, s *Client, path string, options ...CallOption) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		p := pager{client: s, path: path, options: options, fetched: map[string]bool{}}
@@ -54,10 +56,13 @@ func (p *pager) get(ctx context.Context, out any) error {
 	var response Response
 	own := c.capture
 	c.originOnly, c.capture = true, &response
-	p.fetched[c.Target] = true
-	err = c.send(nil, out)
+	asked := c.Target
+	err = c.send(nil, out) // it leaves c.Target where redirects led
+	if err == nil && p.fetched[c.Target] {
+		err = c.fail(errPageCycle)
+	}
 	if err == nil {
-		p.fetched[c.Target] = true // where redirects led
+		p.fetched[asked], p.fetched[c.Target] = true, true
 		p.next, p.linkErr = p.nextTarget(c, response.Header)
 	}
 	if own != nil {
@@ -80,7 +85,7 @@ func (p *pager) nextTarget(c *call, header http.Header) (string, error) {
 	}
 	target := p.client.base.withOwnQuery(requestURI(to))
 	if p.fetched[target] {
-		return "", c.fail(errors.New("the link to the next page leads back to an earlier one"))
+		return "", c.fail(errPageCycle)
 	}
 	return target, nil
 }

@@ -39,6 +39,7 @@ func TestPagesEndsWithAnErrorOrWithItsLoop(t *testing.T) {
 		says   string
 	}{
 		{pageWith("</>; rel=next"), 2, "earlier one"},
+		{inTurn(redirect(302, "/"), pageWith("</2>; rel=next")), 1, "earlier one"},
 		{pageWith("<" + other.URL + ">; rel=next"), 2, "leaves the service's origin"},
 		{pageWith("/3; rel=next"), 2, "does not parse"},
 		{redirect(302, other.URL), 1, "leaves the service's origin"},
