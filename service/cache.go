@@ -16,6 +16,10 @@ import (
 	"github.com/zero/zero/internal/wire"
 )
 
+// maxWaits is how many fetches a call waits for in vain before it makes its own.
+// Callers with short deadlines could otherwise hold it up for as long as they come.
+const maxWaits = 2
+
 // A cache answers the GETs of the five verbs from earlier responses.
 type cache struct {
 	store                                    *httpcache.Store
@@ -44,7 +48,7 @@ func (ca *cache) run(c *call, next step) (response, error) {
 	if asked.NoStore {
 		return next(c)
 	}
-	for share := !asked.DemandsValidation(); ; {
+	for share, waits := !asked.DemandsValidation(), 0; ; {
 		stored := ca.store.Get(key)
 		if stored.Satisfies(&asked) {
 			ca.hits.Inc()
@@ -62,7 +66,8 @@ func (ca *cache) run(c *call, next step) (response, error) {
 		if owned {
 			r, err = ca.fetch(c, next, f, stored)
 		} else if r, err = ca.await(c, f); err == nil && r.Response == nil {
-			share = !f.Result.Alone
+			waits++
+			share = !f.Result.Alone && waits < maxWaits
 			continue
 		}
 		if failed(r, err) && stored.SatisfiesOnError(&asked) {

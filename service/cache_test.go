@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,17 +29,14 @@ func (c client) text(ctx context.Context, t testing.TB, path string, options ...
 	return string(body)
 }
 
-// A waitingContext says when its call first waits on it.
+// A waitingContext says when its call is about to wait on it.
 type waitingContext struct {
 	context.Context
-	waiting chan<- struct{}
+	onWait func()
 }
 
 func (c waitingContext) Done() <-chan struct{} {
-	select {
-	case c.waiting <- struct{}{}:
-	default:
-	}
+	c.onWait()
 	return c.Context.Done()
 }
 
@@ -46,8 +44,9 @@ func (c waitingContext) Done() <-chan struct{} {
 func join(t *testing.T, n int, get func(context.Context)) (wait func()) {
 	var waits []func()
 	for range n {
-		waiting := make(chan struct{}, 1)
-		waits = append(waits, together(1, func(int) { get(waitingContext{t.Context(), waiting}) }))
+		waiting := make(chan struct{})
+		ctx := waitingContext{t.Context(), sync.OnceFunc(func() { close(waiting) })}
+		waits = append(waits, together(1, func(int) { get(ctx) }))
 		<-waiting
 	}
 	return func() {
@@ -162,6 +161,21 @@ func TestAFetchThatAWriteOvertakesIsNotStored(t *testing.T) {
 	wantEqual(t, "after it", c.text(t.Context(), t, "/"), "new")
 }
 
+func TestASlowFetchDoesNotUndoALaterOne(t *testing.T) {
+	t.Parallel()
+	for _, later := range []http.HandlerFunc{fresh("new"), answer(200, "new", "Cache-Control", "no-store")} {
+		gate := make(chan struct{})
+		s := newServer(t, inTurn(after(gate, fresh("old")), later))
+		c := cachingClient(t, s)
+		wait := together(1, func(int) { c.text(t.Context(), t, "/") })
+		waitUntil(t, "the fetch arrives", func() bool { return s.count() == 1 })
+		wantEqual(t, "during the slow fetch", c.text(t.Context(), t, "/", service.Header("Cache-Control", "no-cache")), "new")
+		close(gate)
+		wait()
+		wantEqual(t, "after it", c.text(t.Context(), t, "/"), "new")
+	}
+}
+
 func TestConcurrentMissesShareOnlyWhatMayBeReused(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct {
@@ -197,6 +211,38 @@ func TestOneCallersCancellationFailsNoOther(t *testing.T) {
 	first()
 	rest()
 	s.wantCount(t, 2)
+}
+
+func TestCallersWhoKeepLeavingDoNotHoldUpAnother(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Correlation-ID") != "patient" {
+			stall(w, r)
+		}
+		fresh("1")(w, r)
+	})
+	c := cachingClient(t, s)
+	const plenty = 10
+	fetchers, leave := 0, func() {}
+	replaceFetcher := func() {
+		leave()
+		if fetchers++; fetchers == plenty {
+			return
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		wait := together(1, func(int) { viaVerbs(ctx, c, request{}).wantError(t, context.Canceled) })
+		leave = func() { cancel(); wait() }
+		waitUntil(t, "the fetch arrives", func() bool { return s.count() == fetchers })
+	}
+	replaceFetcher()
+	patient := waitingContext{service.WithCorrelationID(t.Context(), "patient"), func() {
+		if fetchers < plenty && c.metric(t, "app_http_service_cache_total", "result=miss") == float64(fetchers) { // it is not fetching yet
+			replaceFetcher()
+		}
+	}}
+	viaVerbs(patient, c, request{}).wantStatus(t, 200)
+	leave()
+	wantEqual(t, "the fetches that it waited for", fetchers-1, 2)
 }
 
 func BenchmarkCache(b *testing.B) {

@@ -25,7 +25,7 @@ type Store struct {
 	recent  list.List // of *slot, the most recently used first
 	slots   map[Key]*list.Element
 	keys    map[string]map[Key]struct{} // by URL
-	fetches map[string][]*Fetch         // those under way, by URL
+	fetches map[string][]*Fetch         // those under way, by URL, the earliest first
 }
 
 type slot struct {
@@ -115,7 +115,8 @@ func (s *Store) Begin(url string, key Key, seen *Entry, policy Policy, share boo
 	return f, true
 }
 
-// End stores the result of f, unless its URL was invalidated meanwhile, and wakes those who wait.
+// End wakes those who wait for f. It stores the result, unless the URL was
+// invalidated meanwhile or a later fetch of the key has had its response.
 func (s *Store) End(f *Fetch, result Result) {
 	f.Result = result
 	defer close(f.Done)
@@ -126,12 +127,17 @@ func (s *Store) End(f *Fetch, result Result) {
 	if i < 0 {
 		return
 	}
-	if len(fetches) == 1 {
+	decides := result.Drop || result.Store != nil
+	earlier, later := fetches[:i], fetches[i+1:]
+	if decides { // an earlier fetch may hold an older state
+		earlier = slices.DeleteFunc(earlier, func(other *Fetch) bool { return other.key == f.key })
+	}
+	if len(earlier)+len(later) == 0 {
 		delete(s.fetches, f.url)
 	} else {
-		s.fetches[f.url] = slices.Delete(fetches, i, i+1)
+		s.fetches[f.url] = slices.Delete(fetches, len(earlier), i+1)
 	}
-	if !result.Drop && result.Store == nil {
+	if !decides {
 		return
 	}
 	alone := result.Alone && (f.waited || s.use(f.key).alone)
