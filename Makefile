@@ -15,10 +15,11 @@ run-shop:
 test:
 	go test -race ./...
 
-# The first line measures the heap, so it is built without the race detector.
-# The last holds the JSON codec to the next Go's encoding/json too.
+# The race detector would spoil the heap's figures, and it replaces the raw socket calls.
+# The last line holds the JSON codec to the next Go's encoding/json too.
 test-slow:
 	go test ./service -run HundredThousand
+	go test ./internal/tcpio ./internal/wire ./internal/server
 	go test -tags slow -timeout 20m ./internal/manual -run Install
 	GOTOOLCHAIN=go1.27.0 go test ./internal/json ./internal/jsonbody ./internal/fields ./internal/form
 
