@@ -51,14 +51,15 @@ type Partial[T any] struct {
 // Has reports whether the member with that JSON name was sent.
 func (p Partial[T]) Has(name string) bool { return slices.Contains(p.Present, name) }
 
-// ApplyTo copies the members that were sent into target.
+// ApplyTo copies the members that were sent into target. A struct within T keeps
+// the fields that a client cannot send, unless it is in a list, a map or an [Optional].
 func (p Partial[T]) ApplyTo(target *T) {
 	from, to := reflect.ValueOf(&p.Value).Elem(), reflect.ValueOf(target).Elem()
 	for _, field := range fields.JSON(to.Type()).Fields {
 		if p.Has(field.Name) {
 			source, _ := field.Target(from) // a member that was sent can be reached
 			destination, _ := field.Target(to)
-			destination.Set(source)
+			schema.Merge(destination, source)
 		}
 	}
 }

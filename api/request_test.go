@@ -135,6 +135,15 @@ func TestAMistakePanicsWhenTheRouteIsAdded(t *testing.T) {
 		`the format "colour" cannot be checked`: adding[body[struct {
 			S string `format:"colour"`
 		}], int]("/"),
+		`the format "regex" cannot be checked`: adding[body[struct {
+			S string `format:"regex"`
+		}], int]("/"),
+		"additionalProperties belongs on": adding[struct {
+			Body line `additionalProperties:"false"`
+		}, int]("/"),
+		"only a member of a body can have dependentRequired": adding[struct {
+			A int `query:"a" dependentRequired:"b"`
+		}, int]("/"),
 		"error parsing regexp": adding[body[struct {
 			S []string `pattern:"("`
 		}], int]("/"),

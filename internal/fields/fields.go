@@ -64,6 +64,8 @@ type Struct struct {
 	VersionDependent bool
 	// HasFormTag means that a form tag names one of Fields.
 	HasFormTag bool
+	// EmbeddedSize is the bytes of the structs that are embedded by pointer, which setting Fields allocates.
+	EmbeddedSize int64
 
 	indexOnce     sync.Once
 	exact, folded map[string]*Field
@@ -152,6 +154,9 @@ func walk(t reflect.Type, useFormTags bool) *Struct {
 				s.Fields = append(s.Fields, f)
 			case !expanded[outer.Type]:
 				f.Type = Indirect(f.Type)
+				if f.Type != declared.Type {
+					s.EmbeddedSize += int64(f.Type.Size())
+				}
 				queue = append(queue, f)
 			}
 		}

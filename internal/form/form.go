@@ -116,6 +116,11 @@ func (d *decoder) field(v reflect.Value, key string, inputs []input, depth int) 
 			return nil
 		}
 	}
+	if _, behindNil := v.FieldByIndexErr(field.Index); behindNil != nil {
+		if err := d.budget.SpendBytes(known.EmbeddedSize); err != nil {
+			return err
+		}
+	}
 	target, ok := field.Target(v)
 	if !ok {
 		return errKey

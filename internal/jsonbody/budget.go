@@ -39,13 +39,14 @@ func NewBudget(bodySize int) Budget { return max(minBudget, budgetPerByte*Budget
 
 // Spend takes count values of type t from b, or returns [ErrTooLarge].
 func (b *Budget) Spend(t reflect.Type, count int) error {
-	return b.spend(int64(t.Size()) * int64(count))
+	return b.SpendBytes(int64(t.Size()) * int64(count))
 }
 
 // SpendOnElements is [Budget.Spend] for the elements of a growing slice or map.
 func (b *Budget) SpendOnElements(t reflect.Type, count int) error { return b.Spend(t, growth*count) }
 
-func (b *Budget) spend(size int64) error {
+// SpendBytes is [Budget.Spend] for a size that is known.
+func (b *Budget) SpendBytes(size int64) error {
 	if *b -= Budget(size); *b < 0 {
 		return ErrTooLarge
 	}
@@ -85,14 +86,17 @@ func (b *Budget) spendOnValue(r *reader, t target) error {
 	if container != nil && container.Kind() == reflect.Map {
 		size += mapHeader
 	}
-	if err := b.spend(int64(size)); err != nil {
+	if container != nil && container.Kind() == reflect.Struct {
+		size += int(fields.JSON(container).EmbeddedSize)
+	}
+	if err := b.SpendBytes(int64(size)); err != nil {
 		return err
 	}
 	if container == nil {
 		return r.SkipValue()
 	}
 	return r.eachChild(container, t.value, func(c child) error {
-		if err := b.spend(childCost(container, c.index)); err != nil {
+		if err := b.SpendBytes(childCost(container, c.index)); err != nil {
 			return err
 		}
 		return b.spendOnValue(r, c.target)
@@ -168,6 +172,7 @@ func maxAllocation(t reflect.Type, seen map[reflect.Type]bool) (largest int64) {
 	case reflect.Slice, reflect.Array, reflect.Map:
 		return max(childCost(t, 0), maxAllocation(t.Elem(), seen))
 	case reflect.Struct:
+		largest = fields.JSON(t).EmbeddedSize
 		for _, f := range fields.JSON(t).Fields {
 			largest = max(largest, maxAllocation(f.Type, seen))
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/zero/zero/internal/fields"
@@ -15,8 +16,8 @@ import (
 )
 
 const (
-	// MaxFaults is how many faults end the search for more.
-	MaxFaults = 50
+	// maxFaults is how many faults end the search for more.
+	maxFaults = 50
 	// maxDepth bounds the nesting of the objects and lists of a body.
 	maxDepth = 200
 	// maxFieldName bounds the name in a fault, as the sender chose it.
@@ -85,15 +86,15 @@ func (d *Decoder) record(fault *fields.Error) (ok bool) {
 	if len(fault.Field) > maxFieldName {
 		fault.Field = strings.ToValidUTF8(fault.Field[:maxFieldName], "") + "…"
 	}
-	if d.faults = append(d.faults, fault); len(d.faults) == MaxFaults {
+	if d.faults = append(d.faults, fault); len(d.faults) == maxFaults {
 		d.stopped = errEnoughFaults
 	}
 	return false
 }
 
-// tooDeep stops decoding if the path has reached its limit.
-func (d *Decoder) tooDeep() bool {
-	if len(d.path) >= maxDepth {
+// tooDeep stops decoding if that many more levels would take the path past its limit.
+func (d *Decoder) tooDeep(levels int) bool {
+	if len(d.path)+levels > maxDepth {
 		d.stopIf(&fields.Error{Message: "is nested too deeply"})
 	}
 	return d.stopped != nil
@@ -102,6 +103,7 @@ func (d *Decoder) tooDeep() bool {
 // openObject returns the struct that takes the members, and a record of which
 // are present. The record lasts until closeObject.
 func (d *Decoder) openObject(n *Node, v reflect.Value) (target reflect.Value, present []bool) {
+	d.stopIf(d.budget.SpendBytes(n.object.inJSON.EmbeddedSize))
 	start := len(d.present)
 	d.present = append(d.present, make([]bool, len(n.object.members))...)
 	if n.kind == partial {
@@ -158,6 +160,9 @@ func (d *Decoder) entry(n *Node, v reflect.Value, name string, fill func(reflect
 	if v.Len() == 0 { // a map starts with room for eight
 		d.stopIf(d.budget.Spend(n.elem.typ, 8))
 	}
+	if d.stopped != nil {
+		return false
+	}
 	key := reflect.New(n.typ.Key()).Elem()
 	if key.Type() == reflect.TypeFor[string]() && utf8.ValidString(name) {
 		key.SetString(name)
@@ -177,14 +182,19 @@ func (d *Decoder) entry(n *Node, v reflect.Value, name string, fill func(reflect
 const (
 	repeated = "appears more than once"
 	unknown  = "is not a known field"
+	notNull  = "must not be null"
 )
 
 // setTime parses text, which has the format of n.
 func (d *Decoder) setTime(n *Node, v reflect.Value, text string) {
-	if n.schema.Format == httpDateFormat {
+	switch n.schema.Format {
+	case httpDateFormat:
 		parsed, _ := http.ParseTime(text)
 		v.Set(reflect.ValueOf(parsed))
-	} else {
+	case "time":
+		parsed, _ := time.Parse(timeOfDayLayout, text)
+		v.Set(reflect.ValueOf(parsed))
+	default:
 		d.record(fields.SetText(v, text))
 	}
 }

@@ -11,12 +11,16 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-const httpDateFormat = "date-time-http"
+const (
+	httpDateFormat  = "date-time-http"
+	timeOfDayLayout = "15:04:05Z07:00"
+)
 
-// checkedFormats leaves out duration, which is ISO 8601's to JSON Schema and Go's to Huma.
+// checkedFormats leaves out duration, which is ISO 8601's to JSON Schema and Go's to Huma,
+// and regex, as compiling two kilobytes of a client's can take 70 MB.
 var checkedFormats = []string{
 	"date-time", "date", "hostname", "ipv4", "ipv6", "ip", "uri", "iri", "uri-reference", "iri-reference",
-	"uri-template", "uuid", "json-pointer", "relative-json-pointer", "regex",
+	"uri-template", "uuid", "json-pointer", "relative-json-pointer",
 }
 
 // hintFormats put no rule on a value that its Go type does not.
@@ -36,7 +40,7 @@ func formatCheck(s *huma.Schema) func(string) bool {
 	case format == httpDateFormat:
 		return func(text string) bool { _, err := http.ParseTime(text); return err == nil }
 	case format == "time": // Huma's needs no zone
-		return func(text string) bool { _, err := time.Parse("15:04:05Z07:00", text); return err == nil }
+		return func(text string) bool { _, err := time.Parse(timeOfDayLayout, text); return err == nil }
 	case format == "email" || format == "idn-email": // the commonest, so without Huma's allocations
 		return func(text string) bool {
 			parsed, err := mail.ParseAddress(text)
@@ -46,7 +50,7 @@ func formatCheck(s *huma.Schema) func(string) bool {
 		only := &huma.Schema{Type: huma.TypeString, Format: format}
 		return func(text string) bool {
 			// Huma also takes a UUID in braces or without hyphens, and a URI with spaces round it.
-			if format == "uuid" && len(text) != 36 || format != "regex" && !strings.HasSuffix(format, "pointer") && strings.TrimSpace(text) != text {
+			if format == "uuid" && len(text) != 36 || !strings.HasSuffix(format, "pointer") && strings.TrimSpace(text) != text {
 				return false
 			}
 			var result huma.ValidateResult

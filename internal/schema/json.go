@@ -65,6 +65,13 @@ func (d *Decoder) value(n *Node, v reflect.Value) {
 	}
 }
 
+// raw reads any value, and returns it as it was written.
+func (d *Decoder) raw() string {
+	raw, depth := d.anyValue()
+	d.tooDeep(depth)
+	return raw
+}
+
 func (n *Node) mismatch() string {
 	if n.kind == upload {
 		return "must be a file in a multipart form"
@@ -76,7 +83,7 @@ func (d *Decoder) null(n *Node, v reflect.Value) {
 	d.literal()
 	switch {
 	case !n.nullable:
-		d.fault("must not be null")
+		d.fault(notNull)
 	case n.kind == optional:
 		v.Field(presentField).SetBool(true)
 		v.Field(nullField).SetBool(true)
@@ -117,7 +124,7 @@ func setWhole(v reflect.Value, number string) bool {
 func (d *Decoder) custom(n *Node, v reflect.Value, first byte) {
 	if n.wire == nil {
 		raw := []byte(d.raw())
-		if d.malformed {
+		if d.malformed || d.stopped != nil {
 			return
 		}
 		err := d.budget.Decode(raw, v.Addr().Interface())
@@ -149,7 +156,7 @@ func (d *Decoder) unmarshal(v reflect.Value, raw string) (ok bool) {
 
 func (d *Decoder) list(n *Node, v reflect.Value) {
 	count, faults := 0, len(d.faults)
-	for ; !d.tooDeep() && d.more(count, ']'); count++ {
+	for ; !d.tooDeep(1) && d.more(count, ']'); count++ {
 		element, ok := d.element(n, v, count)
 		if !ok {
 			d.raw()
@@ -168,7 +175,7 @@ func (d *Decoder) list(n *Node, v reflect.Value) {
 func (d *Decoder) mapping(n *Node, v reflect.Value) {
 	v.Set(reflect.MakeMap(n.typ))
 	count := 0
-	for ; !d.tooDeep() && d.more(count, '}'); count++ {
+	for ; !d.tooDeep(1) && d.more(count, '}'); count++ {
 		name, valid := d.name()
 		d.path.PushMember(name)
 		if !valid {
@@ -186,7 +193,7 @@ func (d *Decoder) object(n *Node, v reflect.Value) {
 	s := n.object
 	target, present := d.openObject(n, v)
 	count, next := 0, 0
-	for ; !d.tooDeep() && d.more(count, '}'); count++ {
+	for ; !d.tooDeep(1) && d.more(count, '}'); count++ {
 		var name string
 		at, known := next, true
 		if at < len(s.members) && d.skipName(s.members[at].quotedName) { // most clients keep the declared order
@@ -212,10 +219,12 @@ func (d *Decoder) object(n *Node, v reflect.Value) {
 
 // skipMember reads the value of a member that is repeated or unknown.
 func (d *Decoder) skipMember(name string, known, closed bool) {
+	d.path.PushMember(name)
 	d.raw()
 	if known {
-		d.record(&fields.Error{Field: name, Message: repeated})
+		d.fault(repeated)
 	} else if closed {
-		d.record(&fields.Error{Field: name, Message: unknown})
+		d.fault(unknown)
 	}
+	d.path.Pop()
 }

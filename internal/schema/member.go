@@ -62,6 +62,9 @@ func compileInput(field *fields.Field, required bool) *Member {
 	if m.Node.schema.ReadOnly {
 		panic("field " + field.Name + ": only a member of a body can be readOnly")
 	}
+	if field.Tag.Get("dependentRequired") != "" {
+		panic("field " + field.Name + ": only a member of a body can have dependentRequired")
+	}
 	for _, m := range c.defaults { // now that recursive types are whole
 		d := NewDecoder()
 		d.setDefault(m, reflect.New(m.Type).Elem())
@@ -164,7 +167,9 @@ func (c *compiler) structMember(s *structure, field *fields.Field) *Member {
 func (c *compiler) excludes(t reflect.Type, field *fields.Field) bool {
 	for i := range field.Index {
 		tag := t.FieldByIndex(field.Index[:i+1]).Tag
-		checkTagNames(tag)
+		if !c.tagsChecked {
+			checkTagNames(tag)
+		}
 		if boolTag(tag, "hidden", false) || boolTag(tag, "writeOnly", false) && c.output || boolTag(tag, "readOnly", false) && !c.output {
 			return true
 		}

@@ -74,10 +74,11 @@ type Node struct {
 // A compiler makes the nodes of a request or of a response. The two differ in
 // their members, and in which methods of a type count.
 type compiler struct {
-	output     bool
-	structures map[structureKey]*structure
-	defaults   []*Member
-	depth      int // since the last struct
+	output      bool
+	tagsChecked bool // an earlier compiler has seen the types
+	structures  map[structureKey]*structure
+	defaults    []*Member
+	depth       int // since the last struct
 }
 
 // Result compiles the type of a handler's result. A pointer stands for what it points to.

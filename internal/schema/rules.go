@@ -153,6 +153,10 @@ func (d *Decoder) checkList(n *Node, v reflect.Value, count int, elementsValid b
 	for i := range count {
 		e.out = e.out[:0]
 		d.stopIf(e.value(n.elem, v.Index(i), 0))
+		// A recursive type has each item encoded again at every level, and then copied.
+		if d.stopIf(d.budget.SpendOnElements(reflect.TypeFor[byte](), len(e.out))); d.stopped != nil {
+			return
+		}
 		if seen[string(e.out)] {
 			d.fault("must not have the same item twice")
 			return

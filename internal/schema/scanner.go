@@ -165,8 +165,8 @@ func (s *scanner) guessLength() int {
 	return 1 + strings.Count(next, ",")
 }
 
-// raw reads any value, and returns it as it was written.
-func (s *scanner) raw() string {
+// anyValue reads a value, and returns it as it was written, and how deeply it nests.
+func (s *scanner) anyValue() (raw string, deepest int) {
 	first := s.peek()
 	start := s.at
 	switch first {
@@ -179,6 +179,7 @@ func (s *scanner) raw() string {
 				s.at = min(s.closingQuote(s.at+1), len(s.text)-1)
 			case '{', '[':
 				depth++
+				deepest = max(deepest, depth)
 			case '}', ']':
 				depth--
 			}
@@ -189,7 +190,7 @@ func (s *scanner) raw() string {
 	default:
 		s.literal()
 	}
-	return s.text[start:s.at]
+	return s.text[start:s.at], deepest
 }
 
 // maxShared is the largest document that its strings may point into. One kept string keeps all of it in memory.

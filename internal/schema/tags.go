@@ -81,6 +81,9 @@ func (r oneSchema) Schema(reflect.Type, bool, string) *huma.Schema { return r.sc
 
 func (n *Node) applyTags(field *fields.Field) {
 	checkTagNames(field.Tag)
+	if field.Tag.Get("additionalProperties") != "" {
+		panic("the tag additionalProperties belongs on a field named _ within the struct")
+	}
 	inner := n.inner()
 	t := inner.typ
 	if inner.kind == quoted {

@@ -47,10 +47,15 @@ func (d *Decoder) Parameter(m *Member, v reflect.Value, values []string) {
 }
 
 func (d *Decoder) setAbsent(m *Member, v reflect.Value) {
-	if m.Required {
+	switch {
+	case m.Required:
 		d.fault("is required")
-	} else if m.defaultJSON != "" {
+	case m.defaultJSON != "":
 		d.setDefault(m, v)
+	case m.Node.kind == object:
+		for _, inner := range m.Node.object.members {
+			d.setDefaults(inner, v)
+		}
 	}
 }
 
@@ -71,6 +76,15 @@ func (d *Decoder) fromText(n *Node, v reflect.Value, text string, inForm bool) {
 			d.checkScalar(n, v)
 		}
 		return
+	}
+	if n.wire == nil && v.Kind() != reflect.Interface { // its unmarshaler may get text as JSON
+		if !n.nullable && strings.TrimSpace(text) == "null" {
+			d.fault(notNull)
+			return
+		}
+		if d.stopIf(d.budget.Cover([]byte(text), v.Addr().Interface())); d.stopped != nil {
+			return
+		}
 	}
 	isHTMLTime := inForm && n.typ == timeType && n.schema.Format == "date-time" // which has no zone
 	if n.wire != nil && !isHTMLTime {
@@ -131,7 +145,7 @@ func (d *Decoder) Form(m *Member, v reflect.Value, from *multipart.Form) {
 
 // formValue fills v from inputs, of which there is at least one.
 func (d *Decoder) formValue(n *Node, v reflect.Value, inputs []input) {
-	if d.tooDeep() {
+	if d.tooDeep(1) {
 		return
 	}
 	n, v = d.enter(n, v)
