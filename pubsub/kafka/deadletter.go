@@ -30,7 +30,11 @@ func resendTopic(topic, group string) string {
 }
 
 func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	return b.produce(ctx, newRecord(deadTopic(msg.Topic), msg))
+	err := b.produce(ctx, newRecord(deadTopic(msg.Topic), msg))
+	if isTooLarge(err) {
+		return b.produceInParts(ctx, msg)
+	}
+	return err
 }
 
 func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delivery) error {
@@ -42,8 +46,12 @@ func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delive
 func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
 	return func(yield func(*pubsub.Delivery, error) bool) {
 		resent := map[string]map[string]bool{} // the places, by group
+		bodies := partialBodies{}
 		err := b.scan(ctx, deadTopic(topic), func(record *kgo.Record) (err error) {
 			letter := &pubsub.Delivery{Message: newMessage(record), Receipt: place(record)}
+			if !bodies.join(&letter.Message) {
+				return nil
+			}
 			group := letter.Headers[groupHeader]
 			if resent[group] == nil {
 				if resent[group], err = b.resentPlaces(ctx, topic, group); err != nil {

@@ -95,7 +95,7 @@ func (b *broker) produce(ctx context.Context, record *kgo.Record) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case err := <-result:
-		if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord) {
+		if isTooLarge(err) || errors.Is(err, kerr.InvalidRecord) {
 			return pubsub.Permanent(err)
 		}
 		if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) { // it was deleted
@@ -104,6 +104,10 @@ func (b *broker) produce(ctx context.Context, record *kgo.Record) error {
 		}
 		return err
 	}
+}
+
+func isTooLarge(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
 }
 
 func newRecord(topic string, msg *pubsub.Message) *kgo.Record {
