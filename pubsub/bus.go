@@ -152,7 +152,11 @@ func (b *Bus) registerGroups(ctx context.Context) {
 	if b.app.Command() != "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	timeout := joinTimeout
+	if b.backend.Transactional { // the database has just run its migrations, so it is more likely busy than down
+		timeout = max(timeout, b.settings.timeout)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	b.forEachSubscriber(func(s *subscriber) {
 		_ = s.join(ctx) // its worker tries again, and logs the failure
