@@ -2,6 +2,7 @@ package sqlqueue_test
 
 import (
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/zero/zero/internal/pubsubtest"
@@ -10,12 +11,20 @@ import (
 )
 
 func newFile(t *testing.T) sqlqueuetest.Database {
-	return sqlqueuetest.Database{Driver: sqlite.Driver(), Settings: map[string]string{"SQLITE_PATH": filepath.Join(t.TempDir(), "app.db")}}
+	return sqlqueuetest.Database{Driver: sqlite.Driver(), Settings: map[string]string{
+		"SQLITE_PATH":       filepath.Join(t.TempDir(), "app.db"),
+		"PUBSUB_TIMEOUT_MS": "60000", // apps take turns at the write lock
+	}}
 }
 
 func TestContract(t *testing.T) {
 	t.Parallel()
-	pubsubtest.Run(t, newFile(t).Target())
+	// Each rule has its own file, so that none waits for another's write lock.
+	var wg sync.WaitGroup
+	for name, rule := range pubsubtest.Contract {
+		wg.Go(func() { t.Run(name, func(t *testing.T) { rule(t, newFile(t).Target(), pubsubtest.NewTopic()) }) })
+	}
+	wg.Wait()
 }
 
 func TestSQLRules(t *testing.T) {
