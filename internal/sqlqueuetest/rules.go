@@ -28,16 +28,17 @@ var (
 func Run(t *testing.T, d Database) {
 	var wg sync.WaitGroup
 	for name, rule := range map[string]func(*testing.T, Database, string){
-		"only what commits is sent":                    sendsWhatCommits,
-		"a late commit reaches every group":            lateCommit,
-		"a later group starts when it registers":       laterGroup,
-		"removing a group deletes only its rows":       removal,
-		"a running member restores its group":          restoresGroup,
-		"handlers' transactions do not stop the queue": handlerTransactions,
-		"a lost lease is given up":                     lostLease,
-		"another program can publish":                  foreignRows,
-		"many dead letters are listed and resent":      manyDeadLetters,
-		"rows of format 1 are read":                    readsFormatV1,
+		"only what commits is sent":                     sendsWhatCommits,
+		"a late commit reaches every group":             lateCommit,
+		"a later group starts when it registers":        laterGroup,
+		"removing a group deletes only its rows":        removal,
+		"a running member restores its group":           restoresGroup,
+		"handlers' transactions do not stop the queue":  handlerTransactions,
+		"a lost lease is given up":                      lostLease,
+		"a row's ID can be used again after a failover": reusedID,
+		"another program can publish":                   foreignRows,
+		"many dead letters are listed and resent":       manyDeadLetters,
+		"rows of format 1 are read":                     readsFormatV1,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { rule(t, d, pubsubtest.NewTopic()) }) })
 	}
@@ -190,18 +191,22 @@ func handlerTransactions(t *testing.T, d Database, topic string) {
 	next.Expect(pubsubtest.Numbers(20)...)
 }
 
-func lostLease(t *testing.T, d Database, topic string) {
-	publisher := d.withGroups(t, topic, "app")
-	publisher.Publish(topic, "running", "taken")
-	group := publisher.Number("select id from zero_pubsub_groups where topic = ?", topic)
-	resume := make(chan struct{})
-	_, calls := d.start(t, topic, func(*zero.Job, *pubsub.Message) error {
+func waitUntilClosed(t *testing.T, resume <-chan struct{}) pubsub.Handler {
+	return func(*zero.Job, *pubsub.Message) error {
 		select {
 		case <-resume:
 		case <-t.Context().Done():
 		}
 		return nil
-	}, pubsub.Concurrency(1))
+	}
+}
+
+func lostLease(t *testing.T, d Database, topic string) {
+	publisher := d.withGroups(t, topic, "app")
+	publisher.Publish(topic, "running", "taken")
+	group := publisher.Number("select id from zero_pubsub_groups where topic = ?", topic)
+	resume := make(chan struct{})
+	_, calls := d.start(t, topic, waitUntilClosed(t, resume), pubsub.Concurrency(1))
 	calls.Wait(1)
 	publisher.Exec("update zero_pubsub_deliveries set holder = 7, leased_until = 9000000000000 where id = ?",
 		publisher.Number("select max(id) from zero_pubsub_deliveries where group_id = ?", group))
@@ -215,6 +220,27 @@ func lostLease(t *testing.T, d Database, topic string) {
 	close(resume)
 	publisher.Publish(topic, "last")
 	calls.Expect("running", "last")
+	publisher.WaitForRows(topic, 1)
+}
+
+// A database that loses its last commits gives their IDs to other rows.
+func reusedID(t *testing.T, d Database, topic string) {
+	publisher := d.withGroups(t, topic, "app")
+	publisher.Publish(topic, "running", "running")
+	group := publisher.Number("select id from zero_pubsub_groups where topic = ?", topic)
+	resume := make(chan struct{})
+	member, calls := d.start(t, topic, waitUntilClosed(t, resume))
+	calls.Wait(2)
+	replace := func(which, body string, leasedUntil int64) {
+		publisher.Exec("update zero_pubsub_deliveries set holder = 0, claims = 0, leased_until = ?, body = ? where id = ?", leasedUntil, []byte(body),
+			publisher.Number("select "+which+"(id) from zero_pubsub_deliveries where group_id = ?", group))
+	}
+	replace("min", "claimed by this member", 0)
+	replace("max", "not claimed", 9000000000000)
+	calls.Wait(3)
+	close(resume)
+	member.Stop()
+	calls.Expect("running", "running", "claimed by this member")
 	publisher.WaitForRows(topic, 1)
 }
 

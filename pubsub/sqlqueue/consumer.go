@@ -95,14 +95,20 @@ func (c *consumer) Receive(ctx context.Context, limit int) ([]*pubsub.Delivery, 
 }
 
 // hold leaves out the rows that the Bus still has, whose leases ran out while the
-// database was away or busy.
+// database was away or busy. A first claim is no such row: the database has lost
+// its last commits, as in a failover, and has used the ID again.
 func (c *consumer) hold(rows []row) []*pubsub.Delivery {
 	batch := make([]*pubsub.Delivery, 0, len(rows))
 	for _, r := range rows {
 		d := r.delivery()
-		if _, has := c.held.LoadOrStore(r.ID, d); !has {
-			batch = append(batch, d)
+		if earlier, has := c.held.LoadOrStore(r.ID, d); has {
+			if d.Redelivered {
+				continue
+			}
+			earlier.(*pubsub.Delivery).Revoke()
+			c.held.Store(r.ID, d)
 		}
+		batch = append(batch, d)
 	}
 	return batch
 }
@@ -113,10 +119,20 @@ func (c *consumer) forget(deliveries ...*pubsub.Delivery) {
 	}
 }
 
+// Ack also deletes rows that another member has taken over, or two members with slow
+// handlers could pass one back and forth. It spares a row that has only reused an ID.
 func (c *consumer) Ack(ctx context.Context, done []*pubsub.Delivery) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	done = slices.DeleteFunc(slices.Clone(done), func(d *pubsub.Delivery) bool {
+		current, has := c.held.Load(rowID(d))
+		return has && current != d
+	})
+	if len(done) == 0 {
+		return nil
+	}
 	where, args := c.deliveriesIn(c.group.Load(), rowIDs(done))
+	where += fmt.Sprintf(" and (holder = %d or claims > 1)", c.holder)
 	if _, err := c.exec(ctx, c.deleteFrom("zero_pubsub_deliveries")+where, args...); err != nil {
 		return err
 	}
