@@ -74,7 +74,7 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 	var err error
 	c.client, err = b.newClient(
 		kgo.WithContext(alive),
-		kgo.ConsumerGroup(sub.Group), kgo.ConsumeTopics(c.topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.ConsumerGroup(sub.Group), kgo.Balancers(newBalancer()), kgo.ConsumeTopics(c.topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.FetchMaxBytes(4<<20), kgo.FetchMaxWait(time.Second),
 		kgo.SessionTimeout(sub.Lease), kgo.HeartbeatInterval(sub.Lease/10), kgo.RebalanceTimeout(rebalanceTimeout),
 		// Only what Ack marks is committed.
