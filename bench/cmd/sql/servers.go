@@ -121,7 +121,7 @@ func serveGin() error {
 		return err
 	}
 	gin.SetMode(gin.ReleaseMode)
-	router, stack := gin.New(), peer.NewStack()
+	router, stack := gin.New(), peer.NewStack(os.Stdout)
 	router.Use(gin.Recovery())
 	router.GET("/metrics", gin.WrapH(promhttp.Handler()))
 	router.GET("/users/:count", func(c *gin.Context) {
@@ -143,7 +143,7 @@ func serveFiber() error {
 	if err != nil {
 		return err
 	}
-	app, stack := fiber.New(), peer.NewStack()
+	app, stack := fiber.New(), peer.NewStack(os.Stdout)
 	app.Use(recover.New())
 	app.Get("/metrics", adaptor.HTTPHandler(promhttp.Handler()))
 	app.Get("/users/:count", func(c fiber.Ctx) error {
