@@ -29,7 +29,7 @@ import (
 // A protectedApp answers GET /me with its caller's name.
 type protectedApp struct{ *running }
 
-func runProtected(t *testing.T, settings env, routes func(*zero.App), opts ...zero.Option) *protectedApp {
+func runProtected(t *testing.T, settings env, routes func(*zero.App)) *protectedApp {
 	t.Helper()
 	verbose := env{"LOG_LEVEL": "debug"}
 	maps.Copy(verbose, settings)
@@ -38,7 +38,7 @@ func runProtected(t *testing.T, settings env, routes func(*zero.App), opts ...ze
 			routes(app)
 		}
 		app.Get("/me", callerName)
-	}, opts...)}
+	})}
 }
 
 func callerName(ctx *zero.Context) error {
