@@ -167,7 +167,7 @@ func TestAWebSocketIsDialledThroughHTTPClient(t *testing.T) {
 	t.Parallel()
 	api := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := websocket.Accept(w, r, nil); assert.NoError(t, err) {
-			defer conn.CloseNow()
+			defer func() { _ = conn.CloseNow() }()
 			time.Sleep(1200 * time.Millisecond) // past the service's timeout
 			assert.NoError(t, wsjson.Write(r.Context(), conn, r.Header.Get("Authorization")))
 		}
@@ -175,7 +175,7 @@ func TestAWebSocketIsDialledThroughHTTPClient(t *testing.T) {
 	svc, ctx := newPeer(t, api, service.WithBearerToken("k"), service.WithTimeout(time.Second), service.WithMaxRetries(5), service.WithHealthPath("off")), t.Context()
 	conn, _, err := websocket.Dial(ctx, strings.Replace(api, "http", "ws", 1)+"/ticks", &websocket.DialOptions{HTTPClient: svc.HTTPClient()})
 	require.NoError(t, err)
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	var sent string
 	require.NoError(t, wsjson.Read(ctx, conn, &sent))
 	assert.Equal(t, "Bearer k", sent)

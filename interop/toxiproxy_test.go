@@ -144,8 +144,8 @@ func TestToxiproxyBlackHoleOpensTheBreakerUntilItHeals(t *testing.T) {
 
 	link.poison(t, blackHole)
 	assert.Contains(t, bin.app.Call(http.MethodGet, "/.well-known/health", nil).Body, "DEGRADED")
-	for range 3 {
-		require.ErrorIs(t, bin.Get(t.Context(), "/get", nil, service.Timeout(100*time.Millisecond)), context.DeadlineExceeded)
+	for range 3 { // a caller's own limit counts only after a second
+		require.ErrorIs(t, bin.Get(t.Context(), "/get", nil, service.Timeout(1200*time.Millisecond)), context.DeadlineExceeded)
 	}
 	require.ErrorIs(t, bin.Get(t.Context(), "/get", nil), service.ErrCircuitOpen)
 

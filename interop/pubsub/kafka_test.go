@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -53,8 +54,18 @@ func (s *kafkaServer) Stop() { s.running.Close() }
 
 func TestKafkaContract(t *testing.T) {
 	t.Parallel()
-	_, target := startKafka(t)
-	pubsubtest.Run(t, target)
+	// A broker for each rule: a rebalance spans all of a group's topics, so one
+	// rule's slow handler would hold up the others.
+	var rules sync.WaitGroup
+	for name, rule := range pubsubtest.Contract {
+		rules.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				_, target := startKafka(t)
+				rule(t, target, pubsubtest.NewTopic())
+			})
+		})
+	}
+	rules.Wait()
 }
 
 func TestKafkaRestarts(t *testing.T) {
