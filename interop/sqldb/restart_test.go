@@ -65,7 +65,7 @@ func startApp(t *testing.T, env ...string) *testserver.Process {
 	syscall.ForkLock.RUnlock()
 	require.NoError(t, err)
 	p.Args = []string{p.Dir + "/app"}
-	p.Env = append([]string{serveKey+"=1", "HTTP_HOST=127.0.0.1", "HTTP_PORT="+strconv.Itoa(p.Port), "LOG_LEVEL=error"}, env...)
+	p.Env = append([]string{serveKey + "=1", "HTTP_HOST=127.0.0.1", "HTTP_PORT=" + strconv.Itoa(p.Port), "LOG_LEVEL=error"}, env...)
 	require.NoError(t, p.Start())
 	return p
 }
