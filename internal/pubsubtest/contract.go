@@ -18,14 +18,16 @@ import (
 	"github.com/zero/zero/service"
 )
 
+type rule = func(t *testing.T, target Target, topic string)
+
 // Contract lists the rules. Each has a topic of its own, so they may share a broker.
-var Contract = map[string]func(t *testing.T, target Target, topic string){
-	"a message arrives unchanged":                    arrivesUnchanged,
-	"each group gets all and replicas share":         groupsAndReplicas,
-	"messages wait for the first group":              waitsForFirstGroup,
-	"a stopped group misses and repeats nothing":     resumes,
-	"one publisher's order is kept":                  keepsOrder,
-	"dead letters are resent to their own group":     deadLetters,
+var Contract = map[string]rule{
+	"a message arrives unchanged":                    withLongLease(arrivesUnchanged),
+	"each group gets all and replicas share":         withLongLease(groupsAndReplicas),
+	"messages wait for the first group":              withLongLease(waitsForFirstGroup),
+	"a stopped group misses and repeats nothing":     withLongLease(resumes),
+	"one publisher's order is kept":                  withLongLease(keepsOrder),
+	"dead letters are resent to their own group":     withLongLease(deadLetters),
 	"a cancelled publish fails no other":             cancelsOnePublish,
 	"an outage dead-letters nothing":                 survivesOutage,
 	"a slow handler keeps its message":               slowHandler,
@@ -36,15 +38,23 @@ var Contract = map[string]func(t *testing.T, target Target, topic string){
 	"a group can be removed":                         removesGroup,
 }
 
+// withLongLease is for a rule that counts deliveries and waits for no lease to end.
+// A busy machine can stall past the short lease, and a message then rightly comes twice.
+func withLongLease(check rule) rule {
+	return func(t *testing.T, target Target, topic string) {
+		check(t, target.with("PUBSUB_LEASE_MS", "20000"), topic)
+	}
+}
+
 // Run checks target against the whole contract.
 func Run(t *testing.T, target Target) {
 	var wg sync.WaitGroup // the rules mostly wait, so t.Parallel's limit would only slow them
-	for name, rule := range Contract {
+	for name, check := range Contract {
 		own, topic := target, NewTopic()
 		if target.TopicKey != "" {
 			own = target.with(target.TopicKey, topic)
 		}
-		wg.Go(func() { t.Run(name, func(t *testing.T) { rule(t, own, topic) }) })
+		wg.Go(func() { t.Run(name, func(t *testing.T) { check(t, own, topic) }) })
 	}
 	wg.Wait()
 }
