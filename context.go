@@ -6,11 +6,11 @@ import (
 	"net/netip"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/lazycontext"
 	"github.com/zero/zero/internal/query"
 	"github.com/zero/zero/internal/response"
 	"github.com/zero/zero/middleware"
@@ -27,11 +27,7 @@ type Context struct {
 	state    *requestState
 	request  *http.Request // as middleware left it
 	response *response.Writer
-	deadline time.Time // zero for none
-
-	// Most requests never wait on their context, so its timer and channel are made on demand.
-	cancellable atomic.Pointer[cancelContext]
-	ended       atomic.Bool
+	lazy     lazycontext.Context
 
 	mu            sync.Mutex
 	ownRequest    *http.Request
@@ -47,13 +43,9 @@ type Context struct {
 	contentType [1]string
 }
 
-type cancelContext struct {
-	context.Context
-	cancel context.CancelFunc
-}
-
 func newContext(s *requestState, w http.ResponseWriter, r *http.Request) *Context {
-	c := &Context{state: s, request: r, response: &s.response, deadline: s.deadline(s.match.via.Timeout)}
+	c := &Context{state: s, request: r, response: &s.response}
+	c.lazy.Init(r.Context(), s.deadline(s.match.via.Timeout))
 	if w != http.ResponseWriter(c.response) { // middleware may hold back what it is given
 		c.response = new(response.Writer)
 		c.response.Init(w)
@@ -131,66 +123,25 @@ func (c *Context) Caller() (middleware.Caller, bool) { return middleware.CallerF
 func (c *Context) ClientIP() netip.Addr { return c.state.app.protection.clientIP(c.request) }
 
 // Deadline implements context.Context.
-func (c *Context) Deadline() (deadline time.Time, ok bool) {
-	deadline, ok = c.request.Context().Deadline()
-	if !c.deadline.IsZero() && (!ok || c.deadline.Before(deadline)) {
-		return c.deadline, true
-	}
-	return deadline, ok
-}
+func (c *Context) Deadline() (deadline time.Time, ok bool) { return c.lazy.Deadline() }
 
 // Done implements context.Context.
-func (c *Context) Done() <-chan struct{} { return c.initCancel().Done() }
+func (c *Context) Done() <-chan struct{} { return c.lazy.Done() }
 
 // Err implements context.Context.
-func (c *Context) Err() error {
-	if c.cancellable.Load() == nil && !c.ended.Load() && c.request.Context().Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
-		return nil
-	}
-	return c.initCancel().Err()
-}
+func (c *Context) Err() error { return c.lazy.Err() }
 
 // Value implements context.Context, and shows the values that middleware set.
 func (c *Context) Value(key any) any {
 	if _, ok := key.(contextKey); ok {
 		return c
 	}
-	if live := c.cancellable.Load(); live != nil {
-		return live.Value(key)
-	}
-	return c.request.Context().Value(key)
-}
-
-func (c *Context) initCancel() *cancelContext {
-	live := c.cancellable.Load()
-	if live == nil {
-		live = new(cancelContext)
-		if c.deadline.IsZero() || c.ended.Load() {
-			live.Context, live.cancel = context.WithCancel(c.request.Context())
-		} else {
-			live.Context, live.cancel = context.WithDeadline(c.request.Context(), c.deadline)
-		}
-		if !c.cancellable.CompareAndSwap(nil, live) {
-			live.cancel()
-			live = c.cancellable.Load()
-		}
-	}
-	if c.ended.Load() {
-		live.cancel()
-	}
-	return live
-}
-
-func (c *Context) cancel() {
-	c.ended.Store(true)
-	if live := c.cancellable.Load(); live != nil {
-		live.cancel()
-	}
+	return c.lazy.Value(key)
 }
 
 // end runs when the handler has returned.
 func (c *Context) end() {
-	c.cancel()
+	c.lazy.Cancel()
 	if c.response != &c.state.response {
 		c.response.Close()
 	}

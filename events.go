@@ -48,14 +48,14 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	stream := &EventStream{ctx: ctx}
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
-	defer ctx.cancel()
+	defer ctx.lazy.Cancel()
 	keeper.Go(stream.keepAlive)
 	// A client that has stopped reading must not hold up the drain.
 	shortenWriteDeadline := func() {
 		_ = http.NewResponseController(&ctx.state.response).SetWriteDeadline(time.Now().Add(closeTimeout))
 	}
 	stopWatching := ctx.state.app.lifecycle.onDrain(func() {
-		ctx.cancel()
+		ctx.lazy.Cancel()
 		shortenWriteDeadline()
 	})
 	defer func() {

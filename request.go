@@ -92,11 +92,14 @@ func (a *App) newRequestState(w http.ResponseWriter, r *http.Request) *requestSt
 		s.request.Body = s.body
 	}
 
-	header := w.Header()
 	s.idHeader[0] = s.scope.ID
-	header[correlation.Header] = s.idHeader[:]
+	if header := s.response.PeekHeader(); header != nil { // it replaces an outer handler's
+		header[correlation.Header] = s.idHeader[:]
+	} else {
+		response.SetDefaultHeader(w, correlation.Header, s.idHeader[:])
+	}
 	if a.lifecycle.closing.Load() {
-		header.Set("Connection", "close")
+		w.Header().Set("Connection", "close")
 	}
 	return s
 }
@@ -264,7 +267,7 @@ func runHandler(w http.ResponseWriter, r *http.Request) {
 	ctx := newContext(s, w, r)
 	defer ctx.end()
 	var before httperror.ContentHeaders
-	if header := w.Header(); len(header) > 1 { // more than the correlation ID
+	if header := ctx.response.PeekHeader(); len(header) > 1 { // more than the correlation ID
 		before = httperror.Save(header)
 	}
 	err := s.body.CheckSize()

@@ -91,13 +91,10 @@ func (c *Context) Bytes(contentType string, body []byte) error {
 			w.WriteHeader(status)
 			return nil
 		}
-		header := w.Header()
-		if header["Content-Type"] == nil {
-			c.contentType[0] = contentType
-			header["Content-Type"] = c.contentType[:]
-		}
+		c.contentType[0] = contentType
+		response.SetDefaultHeader(w, "Content-Type", c.contentType[:])
 		if len(body) > response.BufferSize {
-			header["Content-Length"] = []string{strconv.Itoa(len(body))}
+			w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 		}
 		w.WriteHeader(status)
 		_, err = w.Write(body)

@@ -59,7 +59,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 			InsecureSkipVerify: allowsOrigin != nil && allowsOrigin(ctx.request.Header.Get("Origin")),
 		},
 		WriteTimeout: a.settings.writeTimeout,
-		OnDrop:       ctx.cancel,
+		OnDrop:       ctx.lazy.Cancel,
 	})
 	if status == http.StatusForbidden {
 		return NewError(status, "this origin may not open a WebSocket")
@@ -75,7 +75,7 @@ func serveWebSocket(ctx *Context, handler func(*Context, *websocket.Conn) error)
 
 	stopWatching := a.lifecycle.onDrain(func() {
 		closeWith(websocket.StatusGoingAway, "the server is shutting down")
-		ctx.cancel() // any earlier, it would close the connection with no close frame
+		ctx.lazy.Cancel() // any earlier, it would close the connection with no close frame
 	})
 	err := panics.CatchAndLog(ctx.Logger(), func() error { return handler(ctx, conn) })
 	if closedByShutdown := stopWatching(); closedByShutdown {

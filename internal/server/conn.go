@@ -101,7 +101,7 @@ func (c *conn) serveFastPath() (handOver bool) {
 	ctx := context.WithValue(c.server.config.BaseContext, http.ServerContextKey, c.server.http)
 	c.ctx, c.cancel = context.WithCancel(context.WithValue(ctx, http.LocalAddrContextKey, c.stream.LocalAddr()))
 	defer c.cancel()
-	c.watcher.init(c.stream, c.cancel)
+	c.watcher.init(c.stream, &c.server.watched, c.cancel)
 
 	for c.awaitRequest() {
 		r, body := c.readRequest()
@@ -123,13 +123,13 @@ func (c *conn) serveFastPath() (handOver bool) {
 // serveRequest reports whether the connection can carry another request.
 func (c *conn) serveRequest(r *http.Request, body []byte) bool {
 	c.requests++
-	ctx, cancel := context.WithCancel(c.ctx)
-	*r = *r.WithContext(ctx)
-	r.RemoteAddr, r.TLS = c.remoteAddr, c.tlsState
 	w := newResponse(c, r, body)
+	w.ctx.Init(c.ctx, time.Time{})
+	*r = *r.WithContext(&w.ctx)
+	r.RemoteAddr, r.TLS = c.remoteAddr, c.tlsState
 	c.watcher.start()
 	defer func() { // after a panic too
-		cancel()
+		w.ctx.Cancel()
 		w.release()
 		if r.MultipartForm != nil && !c.hijacked {
 			_ = r.MultipartForm.RemoveAll()
@@ -137,7 +137,7 @@ func (c *conn) serveRequest(r *http.Request, body []byte) bool {
 	}()
 
 	c.server.config.Handler.ServeHTTP(w, r)
-	cancel()
+	w.ctx.Cancel()
 	return !c.hijacked && w.finish()
 }
 

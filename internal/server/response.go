@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/buffer"
+	"github.com/zero/zero/internal/lazycontext"
 )
 
 const (
@@ -33,7 +34,8 @@ var errHandlerReturned = errors.New("http: response used after the handler retur
 // A response is the fast path's http.ResponseWriter. It follows net/http's.
 type response struct {
 	conn    *conn
-	header  http.Header
+	ctx     lazycontext.Context // the request's
+	header  responseHeader
 	body    requestBody
 	*output // nil once the handler has returned or hijacked the connection
 
@@ -55,7 +57,7 @@ type output struct {
 var outputs = sync.Pool{New: func() any { return new(output) }}
 
 func newResponse(c *conn, r *http.Request, body []byte) *response {
-	w := &response{conn: c, header: http.Header{}, output: outputs.Get().(*output), isHEAD: r.Method == http.MethodHead, closeAfter: r.Close}
+	w := &response{conn: c, output: outputs.Get().(*output), isHEAD: r.Method == http.MethodHead, closeAfter: r.Close}
 	if len(body) > 0 {
 		w.body.unread = body
 		r.Body = &w.body
@@ -63,7 +65,13 @@ func newResponse(c *conn, r *http.Request, body []byte) *response {
 	return w
 }
 
-func (w *response) Header() http.Header { return w.header }
+func (w *response) Header() http.Header { return w.header.asMap() }
+
+// PeekHeader is Header, but nil while the response has only default headers.
+func (w *response) PeekHeader() http.Header { return w.header.fields }
+
+// SetDefaultHeader sets a header, by its canonical name, unless that is set.
+func (w *response) SetDefaultHeader(name string, values []string) { w.header.setDefault(name, values) }
 
 // begin starts the response if the handler has not, or says why it cannot be written.
 func (w *response) begin() error {

@@ -49,7 +49,7 @@ func (w *response) WriteHeader(status int) {
 		w.appendHeaders()
 		return
 	}
-	for name, values := range w.header {
+	for name, values := range w.header.all {
 		if name != "Content-Length" && name != "Transfer-Encoding" {
 			w.appendField(name, values...)
 		}
@@ -70,7 +70,7 @@ func (w *response) appendHeaders() {
 	var length, encoding, connection []string
 	hasDate := false
 	w.needsType, w.needsLength = bodyAllowed(w.status), bodyAllowed(w.status)
-	for name, values := range w.header {
+	for name, values := range w.header.all {
 		switch name {
 		case "Content-Length":
 			length, w.needsLength = values, false
@@ -143,7 +143,7 @@ func (w *response) appendFraming(length, encoding []string) {
 func (w *response) appendConnection(values []string) {
 	stopping := w.conn.server.stopping.Load()
 	w.closeAfter = w.closeAfter || stopping || first(values) == "close"
-	switching := w.status == http.StatusSwitchingProtocols && w.header.Get("Upgrade") != "" &&
+	switching := w.status == http.StatusSwitchingProtocols && w.Header().Get("Upgrade") != "" &&
 		httpguts.HeaderValuesContainsToken(values, "Upgrade")
 	if (w.closeAfter || w.untilClose) && !switching {
 		w.appendField("Connection", "close")
@@ -187,13 +187,13 @@ func (w *response) declareTrailers(lists []string) {
 // appendTrailers ends a chunked body.
 func (w *response) appendTrailers() {
 	w.unsent = append(w.unsent, "0\r\n"...)
-	for key, values := range w.header {
+	for key, values := range w.header.all {
 		if name, ok := strings.CutPrefix(key, http.TrailerPrefix); ok {
 			w.appendField(name, values...)
 		}
 	}
 	for _, name := range w.trailers {
-		w.appendField(name, w.header[name]...)
+		w.appendField(name, w.Header()[name]...)
 	}
 	w.unsent = append(w.unsent, crlf...)
 }

@@ -59,6 +59,7 @@ type Server struct {
 	http      *http.Server
 	tlsConfig func() *tls.Config
 	conns     connections
+	watched   watchList
 	stopping  atomic.Bool // no further request is served
 }
 

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	_ "net/http/pprof" // served only on PPROF_ADDR
+	"runtime"
 	"strconv"
 
 	"github.com/zero/zero"
@@ -39,6 +40,8 @@ func main() {
 	}
 	if addr := app.Config.Get("PPROF_ADDR"); addr != "" {
 		go func() { log.Fatal(http.ListenAndServe(addr, nil)) }()
+	} else {
+		runtime.MemProfileRate = 0 // as in a program that does not link pprof, such as the peers
 	}
 	if err := app.Run(); err != nil {
 		log.Fatal(err)
