@@ -11,14 +11,14 @@ func TestReportComparesMediansAgainstTargets(t *testing.T) {
 	var f figures
 	call, p99 := row{"call", requestsPerSecond}, row{"p99", milliseconds}
 	for _, value := range []float64{90_000, 15_000, 1} {
-		f.add(call, zero, value)
+		f.Add(call, zero, value)
 	}
-	f.add(call, gin, 4000)
-	f.add(call, gin, 6000)
-	f.add(call, fiber, 15_000)
-	f.add(p99, zero, 2)
-	f.add(p99, gin, 4)
-	f.add(p99, fiber, 1)
+	f.Add(call, gin, 4000)
+	f.Add(call, gin, 6000)
+	f.Add(call, fiber, 15_000)
+	f.Add(p99, zero, 2)
+	f.Add(p99, gin, 4)
+	f.Add(p99, fiber, 1)
 
 	var report strings.Builder
 	writeReport(&report, options{servers: servers()}, &f)
@@ -42,7 +42,7 @@ func TestChartNeedsEveryBarAndIsWellFormed(t *testing.T) {
 			if canChart(&f) {
 				t.Fatalf("would chart without %s on %s", p.workload, s.name)
 			}
-			f.add(row{p.workload, requestsPerSecond}, s.name, float64(1000*(i+1)))
+			f.Add(row{p.workload, requestsPerSecond}, s.name, float64(1000*(i+1)))
 		}
 	}
 	var chart struct {

@@ -20,7 +20,7 @@ func panels() []panel {
 func canChart(f *figures) bool {
 	for _, p := range panels() {
 		for _, s := range servers() {
-			if _, measured := f.median(row{p.workload, requestsPerSecond}, s.name); !measured {
+			if _, measured := f.Median(row{p.workload, requestsPerSecond}, s.name); !measured {
 				return false
 			}
 		}
@@ -48,12 +48,12 @@ func drawChart(f *figures) []byte {
 		svg = fmt.Appendf(svg, `<text x="%d" y="%d" font-size="13"><tspan font-weight="bold">%s</tspan>: %s</text>`+"\n", x, y, p.workload, p.caption)
 		var best float64
 		for _, s := range servers() {
-			value, _ := f.median(r, s.name)
+			value, _ := f.Median(r, s.name)
 			best = max(best, value)
 		}
 		for _, s := range servers() {
 			y += lineHeight
-			value, _ := f.median(r, s.name)
+			value, _ := f.Median(r, s.name)
 			length, colour := int(value/best*longestBar), "#afb8c1"
 			if s.name == zero {
 				colour = "#0969da"

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/zero/zero/bench/internal/harness"
 )
@@ -32,30 +31,8 @@ type row struct {
 
 func (r row) String() string { return r.workload + ", " + string(r.unit) }
 
-type cell struct {
-	row
-	server string
-}
-
-// figures holds every round's readings.
-type figures struct {
-	rows   []row // in the order measured
-	values map[cell][]float64
-}
-
-func (f *figures) add(r row, server string, value float64) {
-	if f.values == nil {
-		f.values = map[cell][]float64{}
-	}
-	if !slices.Contains(f.rows, r) {
-		f.rows = append(f.rows, r)
-	}
-	f.values[cell{r, server}] = append(f.values[cell{r, server}], value)
-}
-
-func (f *figures) median(r row, server string) (value float64, measured bool) {
-	return harness.Median(f.values[cell{r, server}])
-}
+// figures has a column for each server, by its name.
+type figures = harness.Table[row, string]
 
 func formatFigure(value float64) string {
 	switch {

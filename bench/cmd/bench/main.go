@@ -6,11 +6,8 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"log"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/zero/zero/bench/internal/harness"
@@ -54,8 +51,8 @@ func parseOptions(args []string) (options, error) {
 	}
 
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	workloadList := flags.String("workloads", mainSet, "comma list of: "+choices(workloads(), workloadNames))
-	serverList := flags.String("servers", mainSet, "comma list of: "+choices(allServers(), serverNames))
+	workloadList := flags.String("workloads", mainSet, "comma list of: "+harness.Choices(workloads(), workloadNames))
+	serverList := flags.String("servers", mainSet, "comma list of: "+harness.Choices(allServers(), serverNames))
 	flags.IntVar(&opts.rounds, "rounds", 3, "interleaved rounds, of which the median counts")
 	flags.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round, in whole seconds, after one second of warm-up")
 	flags.StringVar(&opts.chart, "chart", "../docs/performance.svg", "the chart to draw when every server ran the main set; empty for none")
@@ -67,29 +64,7 @@ func parseOptions(args []string) (options, error) {
 		return opts, err
 	}
 	var workloadErr, serverErr error
-	opts.workloads, workloadErr = choose(workloads(), workloadNames, *workloadList)
-	opts.servers, serverErr = choose(allServers(), serverNames, *serverList)
+	opts.workloads, workloadErr = harness.Choose(workloads(), workloadNames, *workloadList)
+	opts.servers, serverErr = harness.Choose(allServers(), serverNames, *serverList)
 	return opts, errors.Join(workloadErr, serverErr)
-}
-
-// choose returns the items that go by a name in the comma list.
-func choose[T any](items []T, names func(T) []string, list string) ([]T, error) {
-	wanted := strings.Split(list, ",")
-	for _, name := range wanted {
-		if !slices.ContainsFunc(items, func(item T) bool { return slices.Contains(names(item), name) }) {
-			return nil, fmt.Errorf("%q is not one of: %s", name, choices(items, names))
-		}
-	}
-	return slices.DeleteFunc(items, func(item T) bool {
-		return !slices.ContainsFunc(names(item), func(name string) bool { return slices.Contains(wanted, name) })
-	}), nil
-}
-
-func choices[T any](items []T, names func(T) []string) string {
-	var all []string
-	for _, item := range items {
-		all = append(all, names(item)...)
-	}
-	slices.Sort(all)
-	return strings.Join(slices.Compact(all), ", ")
 }

@@ -42,7 +42,7 @@ func targets() []target {
 }
 
 func writeReport(w io.Writer, opts options, f *figures) {
-	if len(f.rows) == 0 {
+	if len(f.Rows) == 0 {
 		return
 	}
 	fmt.Fprintf(w, "Medians of %d × %s, %s. In brackets, zero's figure over the peer's.\n\n", opts.rounds, opts.duration, runtime.Version())
@@ -56,11 +56,11 @@ func writeFigures(w io.Writer, servers []server, f *figures) {
 		fmt.Fprintf(w, " %s |", s.title)
 	}
 	fmt.Fprintf(w, "\n|---|%s\n", strings.Repeat("--:|", len(servers)))
-	for _, r := range f.rows {
+	for _, r := range f.Rows {
 		fmt.Fprintf(w, "| %s |", r)
-		ours, compared := f.median(r, zero)
+		ours, compared := f.Median(r, zero)
 		for _, s := range servers {
-			switch value, measured := f.median(r, s.name); {
+			switch value, measured := f.Median(r, s.name); {
 			case !measured:
 				fmt.Fprint(w, " – |")
 			case compared && s.name != zero:
@@ -80,10 +80,10 @@ func writeTargets(w io.Writer, f *figures) {
 	}
 	header := "\n| Workload | Target | zero | |\n|---|---|--:|---|\n"
 	for _, t := range targets() {
-		value, measured := f.median(t.row, zero)
+		value, measured := f.Median(t.row, zero)
 		times, against := "", ""
 		if t.peer != "" {
-			theirs, compared := f.median(t.row, t.peer)
+			theirs, compared := f.Median(t.row, t.peer)
 			value, measured = value/theirs, measured && compared
 			times, against = "x", " "+titles[t.peer]
 		}

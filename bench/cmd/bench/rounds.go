@@ -77,14 +77,14 @@ func serversFor(w workload, servers []server) []server {
 
 func (b *bench) findPacedRate(ctx context.Context) error {
 	call := row{"call", requestsPerSecond}
-	if _, measured := b.figures.median(call, gin); !measured {
+	if _, measured := b.figures.Median(call, gin); !measured {
 		w := workloads()[slices.IndexFunc(workloads(), func(w workload) bool { return w.name == call.workload })]
 		ginOnly := slices.DeleteFunc(servers(), func(s server) bool { return s.name != gin })
 		if err := b.runRounds(ctx, w, ginOnly); err != nil {
 			return err
 		}
 	}
-	peak, _ := b.figures.median(call, gin)
+	peak, _ := b.figures.Median(call, gin)
 	b.pacedRate = peak / 2
 	return nil
 }
@@ -102,7 +102,7 @@ func (b *bench) runRounds(ctx context.Context, w workload, servers []server) err
 			}
 			for _, r := range readings {
 				log.Printf("%-11s round %d  %-14s %9s %s", w.name, round+1, s.name, formatFigure(r.value), r.unit)
-				b.figures.add(row{w.name, r.unit}, s.name, r.value)
+				b.figures.Add(row{w.name, r.unit}, s.name, r.value)
 			}
 		}
 	}
@@ -114,7 +114,7 @@ func (b *bench) runTrial(ctx context.Context, w workload, s server) ([]reading, 
 	binary := b.binaries[cmp.Or(w.program, s.program)]
 	command := harness.Command{Name: s.name, Args: append([]string{binary}, s.args...), Env: append(b.environment(w), s.env...), Cores: b.harness.ServerCore}
 	if w.bothCores {
-		command.Cores += "," + b.harness.LoadCore
+		command.Cores = b.harness.BothCores()
 	}
 	command.Env = append(command.Env, fmt.Sprint("GOMAXPROCS=", 1+strings.Count(command.Cores, ",")))
 

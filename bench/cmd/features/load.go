@@ -24,19 +24,11 @@ const (
 // throughput runs load, which returns its rate, and adds the app's CPU time for
 // a request. That figure holds even where the load's own core is the limit.
 func (t *trial) throughput(ctx context.Context, load func() (perSecond float64, err error)) ([]reading, error) {
-	before, err := harness.Scrape(ctx, t.metricsURL)
-	if err != nil {
-		return nil, err
-	}
-	perSecond, err := load()
-	if err != nil {
-		return nil, err
-	}
-	after, err := harness.Scrape(ctx, t.metricsURL)
-	grew := func(metric string) float64 { return after[metric] - before[metric] }
+	var perSecond float64
+	used, err := harness.Increase(ctx, t.metricsURL, func() (err error) { perSecond, err = load(); return err })
 	return []reading{
 		{"requests/s", 0, perSecond},
-		{"CPU a request, µs", 1, grew("process_cpu_seconds_total") / grew("app_http_response") * 1e6},
+		{"CPU a request, µs", 1, used.CPUMicroseconds() / used.Requests()},
 	}, err
 }
 

@@ -8,8 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/zero/zero/bench/internal/harness"
@@ -59,12 +57,8 @@ func run(ctx context.Context) error {
 }
 
 func parseOptions() (opts options, err error) {
-	var names []string
-	for _, f := range features() {
-		names = append(names, f.name)
-	}
-	all := strings.Join(slices.Compact(names), ",")
-	only := flag.String("features", all, "a comma list")
+	names := func(f feature) []string { return []string{f.name, "all"} }
+	list := flag.String("features", "all", "comma list of: "+harness.Choices(features(), names))
 	flag.IntVar(&opts.rounds, "rounds", 3, "interleaved rounds, of which the median counts")
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round of jwt or traces, in whole seconds, after one second of warm-up")
 	flag.Parse()
@@ -72,12 +66,6 @@ func parseOptions() (opts options, err error) {
 	if err := harness.CheckRounds(opts.rounds, opts.duration, flag.Args()); err != nil {
 		return opts, err
 	}
-	wanted := strings.Split(*only, ",")
-	for _, name := range wanted {
-		if !slices.Contains(names, name) {
-			return opts, fmt.Errorf("%q is not one of: %s", name, all)
-		}
-	}
-	opts.features = slices.DeleteFunc(features(), func(f feature) bool { return !slices.Contains(wanted, f.name) })
-	return opts, nil
+	opts.features, err = harness.Choose(features(), names, *list)
+	return opts, err
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 
 	"github.com/zero/zero/bench/internal/harness"
 )
@@ -19,41 +18,37 @@ func (r reading) String() string { return fmt.Sprintf("%s: %.*f;", r.quantity, r
 
 func peakMemory(mebibytes float64) reading { return reading{"peak RSS, MiB", 1, mebibytes} }
 
-// A row is one quantity of one feature, in every round.
+// A row is one quantity of one feature.
 type row struct {
 	title, quantity string
 	decimals        int
-	values          map[bool][]float64 // by whether the feature was on
 }
 
-type table []row
+// A table's columns are whether the feature was on.
+type table struct{ harness.Table[row, bool] }
 
 func (t *table) add(title string, on bool, readings []reading) {
 	for _, r := range readings {
-		i := slices.IndexFunc(*t, func(known row) bool { return known.title == title && known.quantity == r.quantity })
-		if i < 0 {
-			i, *t = len(*t), append(*t, row{title, r.quantity, r.decimals, map[bool][]float64{}})
-		}
-		values := (*t)[i].values
-		values[on] = append(values[on], r.value)
+		t.Add(row{title, r.quantity, r.decimals}, on, r.value)
 	}
 }
 
-func (t table) write(w io.Writer, rounds int) {
-	if len(t) == 0 {
+func (t *table) write(w io.Writer, rounds int) {
+	if len(t.Rows) == 0 {
 		return
 	}
 	fmt.Fprintf(w, "Medians of %d, with the app on one core, %s.\n\n| Feature | Measure | Without | With |\n|---|---|--:|--:|\n", rounds, runtime.Version())
-	for i, r := range t {
-		if i > 0 && t[i-1].title == r.title {
-			r.title = ""
+	for i, r := range t.Rows {
+		title := r.title
+		if i > 0 && t.Rows[i-1].title == title {
+			title = ""
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %s |\n", r.title, r.quantity, r.median(false), r.median(true))
+		fmt.Fprintf(w, "| %s | %s | %s | %s |\n", title, r.quantity, t.cell(r, false), t.cell(r, true))
 	}
 }
 
-func (r row) median(on bool) string {
-	median, measured := harness.Median(r.values[on])
+func (t *table) cell(r row, on bool) string {
+	median, measured := t.Median(r, on)
 	if !measured {
 		return "–"
 	}

@@ -78,7 +78,7 @@ func measureExport(path string) func(context.Context, *trial) ([]reading, error)
 		}
 		readings = append(readings, peakMemory(peak))
 		if t.on {
-			made := final["app_http_response"] + final["app_http_service_response"]
+			made := final.Requests() + final["app_http_service_response"]
 			readings = append(readings, reading{"spans made", 0, made}, reading{"spans received", 0, received}, reading{"spans received, %", 2, 100 * received / made})
 		}
 		return readings, nil
@@ -91,9 +91,9 @@ func (t *trial) metricsOnceIdle(ctx context.Context) (harness.Metrics, error) {
 	defer cancel()
 	for served := -1.0; ; time.Sleep(50 * time.Millisecond) {
 		now, err := harness.Scrape(ctx, t.metricsURL)
-		if err != nil || now["app_http_in_flight"] == 0 && now["app_http_response"] == served {
+		if err != nil || now["app_http_in_flight"] == 0 && now.Requests() == served {
 			return now, err
 		}
-		served = now["app_http_response"]
+		served = now.Requests()
 	}
 }

@@ -1,6 +1,4 @@
-//go:build linux
-
-// Command pubsub measures the CPU time that consuming one message costs with zero,
+// Pubsub measures the CPU time that consuming one message costs with zero,
 // and with the bare NATS and Kafka clients. The brokers run in this process, and
 // each consumer in a child, whose whole CPU time is counted.
 package main
@@ -14,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -23,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/kafka"
@@ -39,16 +37,17 @@ var (
 
 func main() {
 	flag.Parse()
-	run := compare
-	if *consumer != "" {
-		run = consume
-	}
-	if err := run(context.Background()); err != nil {
+	if *consumer == "" {
+		harness.Main("pubsub", compare)
+	} else if err := consume(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }
 
 func compare(ctx context.Context) error {
+	if *rounds < 1 || *messages < 1 || flag.NArg() > 0 {
+		return errors.New("give only flags, with at least one round and one message")
+	}
 	dir, err := os.MkdirTemp("", "zero-pubsub-")
 	if err != nil {
 		return err
@@ -95,8 +94,8 @@ func compareOn(ctx context.Context, dir, backend, address string) error {
 			costs[kind] = append(costs[kind], float64(cpu.Microseconds())/float64(*messages))
 		}
 	}
-	median := func(kind string) float64 { return slices.Sorted(slices.Values(costs[kind]))[*rounds/2] }
-	fmt.Printf("| %s | %.1f µs | %.1f µs | %.1f µs |\n", backend, median("bare"), median("zero"), median("zero")-median("bare"))
+	bare, ours := harness.Median(costs["bare"]), harness.Median(costs["zero"])
+	fmt.Printf("| %s | %.1f µs | %.1f µs | %.1f µs |\n", backend, bare, ours, ours-bare)
 	return nil
 }
 

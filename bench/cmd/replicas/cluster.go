@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -56,7 +55,7 @@ func (s scenario) measure(ctx context.Context, on bool) (f figure, err error) {
 	}()
 	for i, m := range s.replicas {
 		text, _ := json.Marshal(m) // it has no field that can fail
-		replica, err := c.startSelf(ctx, replicaRole, i, behaviorKey+"="+string(text))
+		replica, err := c.startRole(ctx, replicaRole, i, behaviorKey+"="+string(text))
 		if err != nil {
 			return f, err
 		}
@@ -78,14 +77,8 @@ func (s scenario) measure(ctx context.Context, on bool) (f figure, err error) {
 	return f, nil
 }
 
-func (c *cluster) cores() string { return c.ServerCore + "," + c.LoadCore }
-
-func (c *cluster) startSelf(ctx context.Context, role string, number int, env ...string) (*harness.Process, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	return c.StartServer(ctx, harness.Command{Name: fmt.Sprint(role, number), Args: []string{self}, Env: append(env, roleKey+"="+role), Cores: c.cores()})
+func (c *cluster) startRole(ctx context.Context, role string, number int, env ...string) (*harness.Process, error) {
+	return c.StartSelf(ctx, harness.Command{Name: fmt.Sprint(role, number), Env: append(env, roleKey+"="+role), Cores: c.BothCores()})
 }
 
 func (c *cluster) client(server *harness.Process, options ...service.Option) (*service.Client, error) {

@@ -100,7 +100,7 @@ func shareALimit(ctx context.Context, c *cluster, on bool) (figure, error) {
 		return figure{}, err
 	}
 	host, port, _ := net.SplitHostPort(addrs[0])
-	redis := harness.Command{Name: "redis", Args: []string{"redis-server", "--bind", host, "--port", port, "--save", ""}, Cores: c.cores(), Addr: addrs[0]}
+	redis := harness.Command{Name: "redis", Args: []string{"redis-server", "--bind", host, "--port", port, "--save", ""}, Cores: c.BothCores(), Addr: addrs[0]}
 	if _, err := c.Start(ctx, redis); err != nil {
 		return figure{}, err
 	}
@@ -110,7 +110,7 @@ func shareALimit(ctx context.Context, c *cluster, on bool) (figure, error) {
 	}
 	apps := make([]*harness.Process, 3)
 	for i := range apps {
-		apps[i], err = c.startSelf(ctx, appRole, i, "REDIS_HOST="+host, "REDIS_PORT="+port,
+		apps[i], err = c.startRole(ctx, appRole, i, "REDIS_HOST="+host, "REDIS_PORT="+port,
 			"SERVICE_API_URL="+c.replicas[0].URL(""), "SERVICE_API_RATE_LIMIT=100", "SERVICE_API_RATE_LIMIT_STORE="+store)
 		if err != nil {
 			return figure{}, err

@@ -130,8 +130,7 @@ func (res *results) checkFlat(name, metric string, unit, allowed float64) check 
 		for _, sample := range res.samples[len(res.samples)*(n-1)/5 : len(res.samples)*n/5] {
 			values = append(values, sample[metric]/unit)
 		}
-		median, _ := harness.Median(values) // 0 fails the check
-		return median
+		return harness.Median(values) // 0 fails the check
 	}
 	early, late := medianOfFifth(2), medianOfFifth(5)
 	c := check{name: name, summary: fmt.Sprintf("%.4g early, %.4g late (at most %g more)", early, late, allowed)}

@@ -66,7 +66,7 @@ func startCluster(ctx context.Context, h *harness.Harness, seed uint64) (*cluste
 	}
 	env = append(env, "LOG_FORMAT=json", "DOWNSTREAMS="+strings.Join(names, ","))
 	// Both cores, so that the app's goroutines can truly race.
-	if c.app, err = h.StartServer(ctx, harness.Command{Name: "app", Args: []string{app}, Env: env, Cores: h.ServerCore + "," + h.LoadCore}); err != nil {
+	if c.app, err = h.StartServer(ctx, harness.Command{Name: "app", Args: []string{app}, Env: env, Cores: h.BothCores()}); err != nil {
 		return nil, err
 	}
 	c.metricsURL = c.app.URL("/metrics")

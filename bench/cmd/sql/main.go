@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -23,29 +22,30 @@ const fill = `create table users (id bigint primary key, name text not null, ema
 insert into users select n, 'User ' || n, 'user' || n || '@example.com', true, now() from generate_series(1, 1000) n;
 analyze`
 
+var (
+	serve    = flag.String("serve", "", "be this server, as the benchmark asks of its own binary")
+	rounds   = flag.Int("rounds", 5, "interleaved rounds, of which the median counts")
+	duration = flag.Duration("duration", 2*time.Second, "length of a round, in whole seconds")
+)
+
 func main() {
-	serve := flag.String("serve", "", "be the server of this name")
-	rounds := flag.Int("rounds", 5, "how many times to measure each server")
-	duration := flag.Duration("duration", 2*time.Second, "of one measurement, in whole seconds")
 	flag.Parse()
-	if *rounds < 1 {
-		log.Fatal("-rounds must be 1 or more")
-	}
 	if server, ok := servers[*serve]; ok {
 		log.Fatal(server())
 	}
-	if err := compare(context.Background(), *rounds, *duration); err != nil {
-		log.Fatal(err)
-	}
+	harness.Main("sql", compare)
 }
 
-func compare(ctx context.Context, rounds int, duration time.Duration) error {
-	r, err := harness.New()
+func compare(ctx context.Context) error {
+	if err := harness.CheckRounds(*rounds, *duration, flag.Args()); err != nil {
+		return err
+	}
+	h, err := harness.New()
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	if err := r.LeaveServerCore(ctx); err != nil { // PostgreSQL inherits the other core
+	defer h.Close()
+	if err := h.LeaveServerCore(ctx); err != nil { // PostgreSQL inherits the other core
 		return err
 	}
 	database, err := testserver.StartPostgres()
@@ -54,7 +54,7 @@ func compare(ctx context.Context, rounds int, duration time.Duration) error {
 	}
 	defer database.Close()
 	url := testserver.PostgresURL(database, "postgres")
-	apps, err := startApps(ctx, r, url)
+	apps, err := startApps(ctx, h, url)
 	if err != nil {
 		return err
 	}
@@ -65,9 +65,9 @@ func compare(ctx context.Context, rounds int, duration time.Duration) error {
 	fmt.Println("| Rows | Server | CPU µs a request, median | Least | Most |\n|---|---|---|---|---|")
 	for _, rows := range []int{1, 20} {
 		costs := make([][]float64, len(apps))
-		for range 1 + rounds {
+		for range 1 + *rounds {
 			for i, app := range apps {
-				cost, err := measure(ctx, r, app, rows, duration)
+				cost, err := measure(ctx, h, app, rows)
 				if err != nil {
 					return fmt.Errorf("%s: %w\n%s", app.Name, err, app.LogTail())
 				}
@@ -75,15 +75,15 @@ func compare(ctx context.Context, rounds int, duration time.Duration) error {
 			}
 		}
 		for i, app := range apps {
-			sorted := slices.Sorted(slices.Values(costs[i][1:])) // the first round warms up
-			fmt.Printf("| %d | %s | %.1f | %.1f | %.1f |\n", rows, app.Name, sorted[rounds/2], sorted[0], sorted[rounds-1])
+			measured := costs[i][1:] // the first round warms up
+			fmt.Printf("| %d | %s | %.1f | %.1f | %.1f |\n", rows, app.Name, harness.Median(measured), slices.Min(measured), slices.Max(measured))
 		}
 	}
 	return nil
 }
 
 // startApps fills the database and starts each server on it.
-func startApps(ctx context.Context, r *harness.Harness, url string) (apps []*harness.Process, err error) {
+func startApps(ctx context.Context, h *harness.Harness, url string) (apps []*harness.Process, err error) {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return nil, err
@@ -92,12 +92,8 @@ func startApps(ctx context.Context, r *harness.Harness, url string) (apps []*har
 	if _, err := conn.Exec(ctx, fill); err != nil {
 		return nil, err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		app, err := r.StartServer(ctx, harness.Command{Name: name, Args: []string{self, "-serve", name}, Env: []string{"DB_URL=" + url, "LOG_FORMAT=json"}, Cores: r.ServerCore})
+		app, err := h.StartSelf(ctx, harness.Command{Name: name, Args: []string{"-serve", name}, Env: []string{"DB_URL=" + url, "LOG_FORMAT=json"}, Cores: h.ServerCore})
 		if err != nil {
 			return nil, err
 		}
@@ -107,16 +103,9 @@ func startApps(ctx context.Context, r *harness.Harness, url string) (apps []*har
 }
 
 // measure returns app's CPU time for one request, in microseconds.
-func measure(ctx context.Context, r *harness.Harness, app *harness.Process, rows int, duration time.Duration) (float64, error) {
-	const cpu = "process_cpu_seconds_total"
-	before, err := harness.Scrape(ctx, app.URL("/metrics"))
-	if err != nil {
-		return 0, err
-	}
-	perSecond, err := r.Saturate(ctx, harness.Load{URL: app.URL(fmt.Sprint("/users/", rows)), Connections: poolSize, Duration: duration})
-	if err != nil {
-		return 0, err
-	}
-	after, err := harness.Scrape(ctx, app.URL("/metrics"))
-	return (after[cpu] - before[cpu]) / (perSecond * duration.Seconds()) * 1e6, err
+func measure(ctx context.Context, h *harness.Harness, app *harness.Process, rows int) (float64, error) {
+	load := harness.Load{URL: app.URL(fmt.Sprint("/users/", rows)), Connections: poolSize, Duration: *duration}
+	var perSecond float64
+	used, err := harness.Increase(ctx, app.URL("/metrics"), func() (err error) { perSecond, err = h.Saturate(ctx, load); return err })
+	return used.CPUMicroseconds() / (perSecond * duration.Seconds()), err
 }

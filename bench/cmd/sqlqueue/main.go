@@ -1,6 +1,4 @@
-//go:build linux
-
-// Command sqlqueue measures the SQL queue on PostgreSQL: how fast it and River
+// Sqlqueue measures the SQL queue on PostgreSQL: how fast it and River
 // work through waiting messages, and the delay from a commit to the handler.
 package main
 
@@ -9,13 +7,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/zero/zero/bench/internal/harness"
 	"github.com/zero/zero/internal/testserver"
 )
 
@@ -25,17 +23,13 @@ var (
 	rounds   = flag.Int("rounds", 3, "how many runs give each median")
 )
 
-func main() {
-	flag.Parse()
-	if *rounds < 1 || *messages < 1 || *waiting < *messages {
-		log.Fatal("-rounds and -messages must be 1 or more, and -waiting at least -messages")
-	}
-	if err := run(context.Background()); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { harness.Main("sqlqueue", run) }
 
 func run(ctx context.Context) error {
+	flag.Parse()
+	if *rounds < 1 || *messages < 1 || *waiting < *messages || flag.NArg() > 0 {
+		return errors.New("give only flags, with at least one round and one message, and -waiting at least -messages")
+	}
 	server, err := testserver.StartPostgres("-c", "shared_buffers=128MB") // PostgreSQL's default
 	if err != nil {
 		return err
@@ -88,8 +82,7 @@ func compare(ctx context.Context, pool *pgxpool.Pool, zero, river queue) error {
 	}
 	fmt.Println("| Queue | Handlers | Waiting | Messages a second, median | Least | Most |\n|---|---|---|---|---|---|")
 	for i, t := range trials {
-		slices.Sort(rates[i])
-		fmt.Printf("| %s | %d | %d | %.0f | %.0f | %.0f |\n", t.name, t.concurrency, t.backlog, rates[i][*rounds/2], rates[i][0], rates[i][*rounds-1])
+		fmt.Printf("| %s | %d | %d | %.0f | %.0f | %.0f |\n", t.name, t.concurrency, t.backlog, harness.Median(rates[i]), slices.Min(rates[i]), slices.Max(rates[i]))
 	}
 	return nil
 }
@@ -119,7 +112,12 @@ func (t trial) measure(ctx context.Context, pool *pgxpool.Pool) (float64, error)
 	if err != nil {
 		return 0, err
 	}
-	elapsed := (<-last).Sub(<-first)
+	var elapsed time.Duration
+	select {
+	case end := <-last:
+		elapsed = end.Sub(<-first)
+	case <-ctx.Done(): // the statement below reports it
+	}
 	stopErr := stop(ctx)
 	_, err = pool.Exec(ctx, "truncate "+t.tables)
 	return float64(*messages) / elapsed.Seconds(), errors.Join(stopErr, err)

@@ -1,5 +1,3 @@
-//go:build linux
-
 package main
 
 import (
@@ -94,7 +92,12 @@ func measureDelay(ctx context.Context, url string) error {
 		if err != nil {
 			return err
 		}
-		delays[i] = (<-handled).Sub(committing).Round(100 * time.Microsecond)
+		select {
+		case at := <-handled:
+			delays[i] = at.Sub(committing).Round(100 * time.Microsecond)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 	slices.Sort(delays)
 	fmt.Printf("From commit to handler: median %v, 99th percentile %v\n\n", delays[len(delays)/2], delays[len(delays)*99/100-1])

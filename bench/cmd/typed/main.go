@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"time"
 
@@ -38,10 +37,10 @@ func compare(ctx context.Context) error {
 	if err := harness.CheckRounds(*rounds, *duration, flag.Args()); err != nil {
 		return err
 	}
-	fmt.Println("| Server | Body, bytes | CPU time a request | Least | Most |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| Server | Body, bytes | CPU µs a request, median | Least | Most |\n|---|--:|--:|--:|--:|")
 	for _, trials := range [][]trial{{{"typed", 1}, {"plain", 1}, {"huma", 1}}, {{"typed", 57}, {"typed", 570}}} {
 		// Those that are compared share a core at the same time, so that a busy machine slows them alike.
-		times := make([][]time.Duration, len(trials))
+		times := make([][]float64, len(trials))
 		running, ctx := errgroup.WithContext(ctx)
 		for i, t := range trials {
 			running.Go(func() (err error) { times[i], err = t.run(ctx); return err })
@@ -50,8 +49,7 @@ func compare(ctx context.Context) error {
 			return err
 		}
 		for i, t := range trials {
-			all := slices.Sorted(slices.Values(times[i]))
-			fmt.Printf("| %s | %d | %v | %v | %v |\n", t.server, len(body(t.copies)), all[len(all)/2], all[0], all[len(all)-1])
+			fmt.Printf("| %s | %d | %.1f | %.1f | %.1f |\n", t.server, len(body(t.copies)), harness.Median(times[i]), slices.Min(times[i]), slices.Max(times[i]))
 		}
 	}
 	return nil
@@ -62,26 +60,24 @@ type trial struct {
 	copies int // of the 2 KB order's items
 }
 
-func (t trial) run(ctx context.Context) (times []time.Duration, _ error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+// run returns each round's CPU time for a request, in microseconds.
+func (t trial) run(ctx context.Context) (times []float64, _ error) {
 	h, err := harness.New()
 	if err != nil {
 		return nil, err
 	}
 	defer h.Close()
-	p, err := h.StartServer(ctx, harness.Command{Name: t.server, Args: []string{self, "-serve", t.server}, Cores: h.ServerCore})
+	p, err := h.StartSelf(ctx, harness.Command{Name: t.server, Args: []string{"-serve", t.server}, Cores: h.ServerCore})
 	if err != nil {
 		return nil, err
 	}
+	load := harness.Load{URL: p.URL("/orders"), Body: body(t.copies), Connections: 16, Duration: *duration}
 	for range *rounds {
-		took, err := measure(ctx, h, p, body(t.copies))
+		used, err := harness.Increase(ctx, p.URL("/metrics"), func() error { _, err := h.Saturate(ctx, load); return err })
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.server, err)
 		}
-		times = append(times, took)
+		times = append(times, used.CPUMicroseconds()/used.Requests())
 	}
 	return times, nil
 }
@@ -90,18 +86,4 @@ func body(copies int) []byte {
 	order := payload.NewOrder()
 	order.Items = slices.Repeat(order.Items, copies)
 	return payload.Encode(order)
-}
-
-// measure returns the CPU time of p for each request, by its own metrics.
-func measure(ctx context.Context, h *harness.Harness, p *harness.Process, body []byte) (time.Duration, error) {
-	before, err := harness.Scrape(ctx, p.URL("/metrics"))
-	if err != nil {
-		return 0, err
-	}
-	if _, err := h.Saturate(ctx, harness.Load{URL: p.URL("/orders"), Body: body, Connections: 16, Duration: *duration}); err != nil {
-		return 0, err
-	}
-	after, err := harness.Scrape(ctx, p.URL("/metrics"))
-	grew := func(name string) float64 { return after[name] - before[name] }
-	return time.Duration(grew("process_cpu_seconds_total") / grew("app_http_response") * float64(time.Second)), err
 }

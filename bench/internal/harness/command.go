@@ -3,10 +3,12 @@ package harness
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -30,11 +32,25 @@ func CheckRounds(rounds int, duration time.Duration, args []string) error {
 	return nil
 }
 
-// Median returns the median of values, if there are any.
-func Median(values []float64) (median float64, ok bool) {
-	if len(values) == 0 {
-		return 0, false
+// Choose returns the items that go by a name in the comma list.
+func Choose[T any](items []T, names func(T) []string, list string) ([]T, error) {
+	wanted := strings.Split(list, ",")
+	for _, name := range wanted {
+		if !slices.ContainsFunc(items, func(item T) bool { return slices.Contains(names(item), name) }) {
+			return nil, fmt.Errorf("%q is not one of: %s", name, Choices(items, names))
+		}
 	}
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2, true
+	return slices.DeleteFunc(items, func(item T) bool {
+		return !slices.ContainsFunc(names(item), func(name string) bool { return slices.Contains(wanted, name) })
+	}), nil
+}
+
+// Choices lists the names that Choose accepts.
+func Choices[T any](items []T, names func(T) []string) string {
+	var all []string
+	for _, item := range items {
+		all = append(all, names(item)...)
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), ", ")
 }

@@ -44,6 +44,9 @@ func New() (*Harness, error) {
 	return &Harness{Dir: dir, ServerCore: cores[0], LoadCore: cores[1]}, err
 }
 
+// BothCores returns ServerCore and LoadCore, in taskset's list form.
+func (h *Harness) BothCores() string { return h.ServerCore + "," + h.LoadCore }
+
 // Close stops every process and removes the directory.
 func (h *Harness) Close() error {
 	for _, p := range h.processes {

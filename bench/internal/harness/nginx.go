@@ -16,7 +16,6 @@ import (
 
 // Nginx is a downstream that serves the same locations at three base URLs.
 type Nginx struct {
-	*Process
 	HTTP, HTTPS, HTTP2 string
 	CAFile             string // the certificate to trust
 }
@@ -58,7 +57,7 @@ func (h *Harness) StartNginx(ctx context.Context, locations string) (*Nginx, err
 	if err != nil {
 		return nil, err
 	}
-	return &Nginx{p, p.URL(""), "https://" + addrs[1], "https://" + addrs[2], filepath.Join(h.Dir, "cert.pem")}, nil
+	return &Nginx{p.URL(""), "https://" + addrs[1], "https://" + addrs[2], filepath.Join(h.Dir, "cert.pem")}, nil
 }
 
 func (h *Harness) writeCertificate() error {

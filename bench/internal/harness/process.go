@@ -81,11 +81,36 @@ func (h *Harness) StartServer(ctx context.Context, c Command) (*Process, error) 
 	return h.Start(ctx, c)
 }
 
+// StartSelf is StartServer for a copy of this program. c.Args holds only its arguments.
+func (h *Harness) StartSelf(ctx context.Context, c Command) (*Process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	c.Args = append([]string{self}, c.Args...)
+	return h.StartServer(ctx, c)
+}
+
 // URL returns the address of path on p.
 func (p *Process) URL(path string) string { return "http://" + p.Addr + path }
 
-// Signal sends s to p. It fails if p has exited.
-func (p *Process) Signal(s os.Signal) error { return p.cmd.Process.Signal(s) }
+// Terminate sends p SIGTERM and returns how long it took to exit. Any exit
+// status but 0 is an error, as is a wait of over a minute. The log stays.
+func (p *Process) Terminate() (time.Duration, error) {
+	start := time.Now()
+	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return 0, fmt.Errorf("signal %s: %w", p.Name, err)
+	}
+	select {
+	case <-p.exited:
+	case <-time.After(time.Minute):
+		return time.Since(start), fmt.Errorf("%s still runs a minute after SIGTERM", p.Name)
+	}
+	if state := p.cmd.ProcessState; !state.Success() {
+		return time.Since(start), fmt.Errorf("%s ended with %s", p.Name, state)
+	}
+	return time.Since(start), nil
+}
 
 // Stop kills p, if it still runs, waits for it and removes its log.
 func (p *Process) Stop() {
@@ -94,6 +119,9 @@ func (p *Process) Stop() {
 		_ = os.Remove(p.log) // Close removes it otherwise
 	}
 }
+
+// LogPath returns the file that holds p's output.
+func (p *Process) LogPath() string { return p.log }
 
 // LogTail returns the end of p's output, to go with an error.
 func (p *Process) LogTail() string {

@@ -37,3 +37,25 @@ func Scrape(ctx context.Context, url string) (Metrics, error) {
 	}
 	return sums, err
 }
+
+// Increase runs work, and returns how much each metric at url grew meanwhile.
+func Increase(ctx context.Context, url string, work func() error) (Metrics, error) {
+	before, err := Scrape(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	if err := work(); err != nil {
+		return nil, err
+	}
+	after, err := Scrape(ctx, url)
+	for name := range after {
+		after[name] -= before[name]
+	}
+	return after, err
+}
+
+// CPUMicroseconds returns the process's user and system time.
+func (m Metrics) CPUMicroseconds() float64 { return m["process_cpu_seconds_total"] * 1e6 }
+
+// Requests returns how many requests the server has answered.
+func (m Metrics) Requests() float64 { return m["app_http_response"] }
