@@ -60,10 +60,10 @@ func TestChartNeedsEveryBarAndIsWellFormed(t *testing.T) {
 
 func TestOnlyTheRightResponsePasses(t *testing.T) {
 	w := workload{want: []byte(`{"data":1}`)}
-	if !w.isAnswer(http.StatusOK, []byte("{\"data\":1}\n")) {
+	if !w.isExpected(http.StatusOK, []byte("{\"data\":1}\n")) {
 		t.Error("refused the right response")
 	}
-	if w.isAnswer(http.StatusOK, []byte(`{"data":0}`)) || w.isAnswer(http.StatusBadGateway, w.want) {
+	if w.isExpected(http.StatusOK, []byte(`{"data":0}`)) || w.isExpected(http.StatusBadGateway, w.want) {
 		t.Error("accepted a wrong response")
 	}
 }

@@ -47,7 +47,7 @@ func (t *trial) run(ctx context.Context) ([]reading, error) {
 		return t.measureFootprint()
 	}
 
-	load := harness.Load{URL: t.process.URL(t.path), Body: t.body, Upload: t.upload, Connections: cmp.Or(t.connections, 64), Duration: time.Second, Refused: t.status != 0}
+	load := harness.Load{URL: t.process.URL(t.path), Body: t.body, Upload: t.upload, Connections: cmp.Or(t.connections, 64), Duration: time.Second, WantErrors: t.status != 0}
 	if _, err := t.measureLoad(ctx, load); err != nil {
 		return nil, fmt.Errorf("warming up: %w", err)
 	}
@@ -81,8 +81,8 @@ func (t *trial) measureLoad(ctx context.Context, load harness.Load) (reading, er
 	return reading{latencies[len(latencies)*99/100].Seconds() * 1000, milliseconds}, nil
 }
 
-// checkResponse fails unless the server gives the workload's answer. Where that is
-// a refusal, it first lets enough calls fail to open a breaker.
+// checkResponse fails unless the server gives the expected response. Where that
+// is an error status, it first lets enough calls fail to open a breaker.
 func (t *trial) checkResponse(ctx context.Context) error {
 	for tries := 1; ; tries++ {
 		var body bytes.Buffer
@@ -91,7 +91,7 @@ func (t *trial) checkResponse(ctx context.Context) error {
 		case err != nil:
 			return err
 		case status == http.StatusBadGateway && t.status != 0 && tries < 10:
-		case !t.isAnswer(status, body.Bytes()):
+		case !t.isExpected(status, body.Bytes()):
 			return fmt.Errorf("wrong response: status %d, %d bytes: %.200s", status, body.Len(), &body)
 		default:
 			return nil
@@ -99,7 +99,7 @@ func (t *trial) checkResponse(ctx context.Context) error {
 	}
 }
 
-func (w workload) isAnswer(status int, body []byte) bool {
+func (w workload) isExpected(status int, body []byte) bool {
 	if status != cmp.Or(w.status, http.StatusOK) {
 		return false
 	}

@@ -44,7 +44,7 @@ const (
 	wideSet = "wide"
 )
 
-// A workload is a request, its right answer, and a way to measure it.
+// A workload is a request, its expected response, and a way to measure it.
 type workload struct {
 	name, set string
 	method    method

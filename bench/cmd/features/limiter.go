@@ -24,8 +24,8 @@ func measureLimiter(ctx context.Context, t *trial) ([]reading, error) {
 	sendFrom := func(count int, client func(n int) string) (float64, error) {
 		return t.send(ctx, headerLoad{forwardedFor, client, func(n int) bool { return n < count }})
 	}
-	greedy := clientAddress(clients)
-	if _, err := sendFrom(quota, func(int) string { return greedy }); err != nil {
+	throttled := clientAddress(clients)
+	if _, err := sendFrom(quota, func(int) string { return throttled }); err != nil {
 		return nil, err
 	}
 
@@ -43,7 +43,7 @@ func measureLimiter(ctx context.Context, t *trial) ([]reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.expectRefusal(http.StatusTooManyRequests, forwardedFor, greedy); err != nil {
+	if err := t.expectRefusal(http.StatusTooManyRequests, forwardedFor, throttled); err != nil {
 		return nil, fmt.Errorf("after the flood: %w", err)
 	}
 	_, late, err := t.app.Resident()

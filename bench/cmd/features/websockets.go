@@ -14,8 +14,8 @@ import (
 
 const openConnections = 5000
 
-// A peer holds one connection to the app's echo route.
-type peer struct {
+// A connection is one client's connection to the app's echo route.
+type connection struct {
 	echo func(message string) (string, error)
 	// finish releases the connection once the app has exited, and fails if it was not closed properly.
 	finish func() error
@@ -33,16 +33,16 @@ func measureConnections(ctx context.Context, t *trial) ([]reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	peers := make([]peer, openConnections)
-	for i := range peers {
-		if peers[i], err = connect(ctx); err != nil {
+	conns := make([]connection, openConnections)
+	for i := range conns {
+		if conns[i], err = connect(ctx); err != nil {
 			return nil, fmt.Errorf("connection %d: %w", i+1, err)
 		}
 	}
-	if _, err := echoOnEach(peers); err != nil {
+	if _, err := echoOnEach(conns); err != nil {
 		return nil, fmt.Errorf("warming up: %w", err)
 	}
-	latencies, err := echoOnEach(peers)
+	latencies, err := echoOnEach(conns)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,8 @@ func measureConnections(ctx context.Context, t *trial) ([]reading, error) {
 	if err := errors.Join(residentErr, err); err != nil {
 		return nil, err
 	}
-	for i, p := range peers {
-		if err := p.finish(); err != nil {
+	for i, c := range conns {
+		if err := c.finish(); err != nil {
 			return nil, fmt.Errorf("connection %d: %w", i+1, err)
 		}
 	}
@@ -66,11 +66,11 @@ func measureConnections(ctx context.Context, t *trial) ([]reading, error) {
 }
 
 // echoOnEach returns the latencies, sorted.
-func echoOnEach(peers []peer) ([]time.Duration, error) {
-	latencies := make([]time.Duration, len(peers))
-	for i, p := range peers {
+func echoOnEach(conns []connection) ([]time.Duration, error) {
+	latencies := make([]time.Duration, len(conns))
+	for i, c := range conns {
 		message, start := fmt.Sprintf("%064d", i), time.Now()
-		response, err := p.echo(message)
+		response, err := c.echo(message)
 		latencies[i] = time.Since(start)
 		if err != nil {
 			return nil, fmt.Errorf("connection %d: %w", i+1, err)
@@ -84,10 +84,10 @@ func echoOnEach(peers []peer) ([]time.Duration, error) {
 }
 
 // openWebSocket keeps reading until ctx ends, as a browser does, so that the app's close frame is answered.
-func (t *trial) openWebSocket(ctx context.Context) (peer, error) {
+func (t *trial) openWebSocket(ctx context.Context) (connection, error) {
 	conn, _, err := websocket.Dial(ctx, t.app.URL("/echo"), nil)
 	if err != nil {
-		return peer{}, err
+		return connection{}, err
 	}
 	messages := make(chan []byte, 1)
 	var ended error // set before messages is closed
@@ -102,7 +102,7 @@ func (t *trial) openWebSocket(ctx context.Context) (peer, error) {
 			messages <- message
 		}
 	}()
-	return peer{
+	return connection{
 		echo: func(message string) (string, error) {
 			if err := conn.Write(ctx, websocket.MessageText, []byte(message)); err != nil {
 				return "", err
@@ -113,8 +113,8 @@ func (t *trial) openWebSocket(ctx context.Context) (peer, error) {
 			return "", ended
 		},
 		finish: func() error {
-			if unasked, open := <-messages; open {
-				return fmt.Errorf("an extra message came: %q", unasked)
+			if extra, open := <-messages; open {
+				return fmt.Errorf("an extra message came: %q", extra)
 			}
 			if websocket.CloseStatus(ended) != websocket.StatusGoingAway {
 				return fmt.Errorf("not closed with 1001: %w", ended)
@@ -125,9 +125,9 @@ func (t *trial) openWebSocket(ctx context.Context) (peer, error) {
 }
 
 // keepAlive connects at its first echo.
-func (t *trial) keepAlive(ctx context.Context) (peer, error) {
+func (t *trial) keepAlive(ctx context.Context) (connection, error) {
 	client := &fasthttp.HostClient{Addr: t.app.Addr, MaxConns: 1, MaxIdleConnDuration: 2 * responseTimeout, ReadTimeout: responseTimeout}
-	return peer{
+	return connection{
 		echo: func(message string) (string, error) {
 			request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 			defer fasthttp.ReleaseRequest(request)

@@ -17,22 +17,21 @@ import (
 
 const callers = 16
 
-// A figure is what one run showed.
-type figure struct {
+// A result is what one run showed.
+type result struct {
 	calls, failed int
 	p99           time.Duration
 	requests      []int // that each replica's latest process got
 }
 
-func (f figure) allRequests() (sum int) {
-	for _, n := range f.requests {
+func (r result) allRequests() (sum int) {
+	for _, n := range r.requests {
 		sum += n
 	}
 	return sum
 }
 
-// load is the requests for each call.
-func (f figure) load() float64 { return float64(f.allRequests()) / float64(f.calls) }
+func (r result) requestsPerCall() float64 { return float64(r.allRequests()) / float64(r.calls) }
 
 // A cluster owns the processes and clients of one run.
 type cluster struct {
@@ -43,38 +42,38 @@ type cluster struct {
 }
 
 // measure runs s on processes of its own, and then asks them what they got.
-func (s scenario) measure(ctx context.Context, on bool) (f figure, err error) {
+func (s scenario) measure(ctx context.Context, on bool) (r result, err error) {
 	h, err := harness.New()
 	if err != nil {
-		return f, err
+		return r, err
 	}
 	c := &cluster{Harness: h, services: service.NewRegistry(service.Host{Config: config.FromMap(nil)})}
 	defer func() {
 		c.services.Close()
 		err = errors.Join(err, h.Close())
 	}()
-	for i, m := range s.replicas {
-		text, _ := json.Marshal(m) // it has no field that can fail
+	for i, b := range s.replicas {
+		text, _ := json.Marshal(b) // it has no field that can fail
 		replica, err := c.startRole(ctx, replicaRole, i, behaviorKey+"="+string(text))
 		if err != nil {
-			return f, err
+			return r, err
 		}
 		c.replicas = append(c.replicas, replica)
 	}
-	if f, err = s.run(ctx, c, on); err != nil {
-		return f, err
+	if r, err = s.run(ctx, c, on); err != nil {
+		return r, err
 	}
-	f.requests = make([]int, len(c.replicas))
+	r.requests = make([]int, len(c.replicas))
 	for i, replica := range c.replicas {
 		client, err := c.client(replica)
 		if err != nil {
-			return f, err
+			return r, err
 		}
-		if err := client.Get(ctx, "/count", &f.requests[i]); err != nil {
-			return f, err
+		if err := client.Get(ctx, "/count", &r.requests[i]); err != nil {
+			return r, err
 		}
 	}
-	return f, nil
+	return r, nil
 }
 
 func (c *cluster) startRole(ctx context.Context, role string, number int, env ...string) (*harness.Process, error) {
@@ -111,7 +110,7 @@ type traffic struct {
 	interval time.Duration // between the starts of calls; 0 is as fast as they are answered
 }
 
-func (t traffic) send(ctx context.Context, clients []*service.Client) figure {
+func (t traffic) send(ctx context.Context, clients []*service.Client) result {
 	latencies, start := make([]time.Duration, t.calls), time.Now()
 	var taken, failed atomic.Int64
 	var group sync.WaitGroup
@@ -129,14 +128,14 @@ func (t traffic) send(ctx context.Context, clients []*service.Client) figure {
 	}
 	group.Wait()
 	slices.Sort(latencies)
-	return figure{calls: t.calls, failed: int(failed.Load()), p99: latencies[t.calls*99/100]}
+	return result{calls: t.calls, failed: int(failed.Load()), p99: latencies[t.calls*99/100]}
 }
 
 // call sends t to the replicas.
-func (c *cluster) call(ctx context.Context, t traffic, balanced bool, options ...service.Option) (figure, error) {
+func (c *cluster) call(ctx context.Context, t traffic, balanced bool, options ...service.Option) (result, error) {
 	clients, err := c.clientsOf(c.replicas, balanced, options...)
 	if err != nil {
-		return figure{}, err
+		return result{}, err
 	}
 	return t.send(ctx, clients), nil
 }

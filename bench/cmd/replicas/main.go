@@ -30,14 +30,14 @@ func report(ctx context.Context) error {
 	fmt.Println("| Scenario | Feature off | Feature on | Target | Met |\n|---|---|---|---|---|")
 	var missed error
 	for _, s := range scenarios() {
-		var figures [2]figure
+		var results [2]result
 		for i, on := range []bool{false, true} {
 			var err error
-			if figures[i], err = s.measure(ctx, on); err != nil {
+			if results[i], err = s.measure(ctx, on); err != nil {
 				return fmt.Errorf("%s: %w", s.name, err)
 			}
 		}
-		off, on, verdict := figures[0], figures[1], "yes"
+		off, on, verdict := results[0], results[1], "yes"
 		if !s.met(off, on) {
 			verdict, missed = "**no**", errors.Join(missed, fmt.Errorf("missed a target: %s", s.target))
 		}

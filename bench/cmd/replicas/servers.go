@@ -35,24 +35,24 @@ type behavior struct {
 
 // serveReplica counts the requests for /work, and tells that at /count.
 func serveReplica() error {
-	var m behavior
-	if err := json.Unmarshal([]byte(os.Getenv(behaviorKey)), &m); err != nil {
+	var b behavior
+	if err := json.Unmarshal([]byte(os.Getenv(behaviorKey)), &b); err != nil {
 		return err
 	}
 	var requests atomic.Int64
 	mux := http.NewServeMux()
 	mux.HandleFunc("/count", func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(requests.Load()) // the asker reports a failure
+		_ = json.NewEncoder(w).Encode(requests.Load()) // the client reports a failure
 	})
 	mux.HandleFunc("/work", func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		switch {
-		case m.Down:
+		case b.Down:
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case rand.Float64() < m.TailShare:
+		case rand.Float64() < b.TailShare:
 			time.Sleep(tailDelay)
 		default:
-			time.Sleep(usualDelay + m.Slower)
+			time.Sleep(usualDelay + b.Slower)
 		}
 	})
 	return http.ListenAndServe(net.JoinHostPort(os.Getenv("HTTP_HOST"), os.Getenv("HTTP_PORT")), mux)

@@ -26,9 +26,10 @@ type violations struct {
 	examples []string
 }
 
-func (o *violations) add(example string) {
-	if o.count++; o.count <= 3 {
-		o.examples = append(o.examples, example)
+func (v *violations) add(example string) {
+	v.count++
+	if v.count <= 3 {
+		v.examples = append(v.examples, example)
 	}
 }
 

@@ -67,7 +67,7 @@ func TestEachFaultFailsItsOwnCheckAlone(t *testing.T) {
 
 func TestOnlyOwnAnswersAndHonestErrorsPass(t *testing.T) {
 	const refusal = `{"error":"bad gateway"}`
-	half := string(aStream.answer()[:100])
+	half := string(aStream.wantBody()[:100])
 	for name, c := range map[string]struct {
 		sent, echoed request
 		status       int

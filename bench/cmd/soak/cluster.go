@@ -90,21 +90,21 @@ func (c *cluster) startReplicas(ctx context.Context, binary string, s service) (
 	return addrs, nil
 }
 
-// settings returns the app's keys for s.
+// settings returns the app's environment variables for s.
 func (s service) settings(addrs []string, issuer *harness.Nginx) []string {
-	keys := []string{"URL=http://" + addrs[0], "API_KEY=" + echo.APIKey}
+	env := []string{"URL=http://" + addrs[0], "API_KEY=" + echo.APIKey}
 	if s.secure {
-		keys = []string{
+		env = []string{
 			"URL=https://" + addrs[0], "TLS_CA_FILE=" + issuer.CAFile,
 			"OAUTH_TOKEN_URL=" + issuer.HTTP + "/token", "OAUTH_CLIENT_ID=soak", "OAUTH_CLIENT_SECRET=secret",
 		}
 	}
-	keys = append(keys, "ENDPOINTS="+strings.Join(addrs, ","), "MAX_RETRIES=2", "RETRY_BASE_MS=10", "CB_COOLDOWN_MS=500",
+	env = append(env, "ENDPOINTS="+strings.Join(addrs, ","), "MAX_RETRIES=2", "RETRY_BASE_MS=10", "CB_COOLDOWN_MS=500",
 		fmt.Sprint("TIMEOUT_MS=", echo.AttemptTimeout.Milliseconds()), fmt.Sprint("HEDGE_AFTER_MS=", echo.HedgeAfter.Milliseconds()))
-	for i, key := range keys {
-		keys[i] = "SERVICE_" + strings.ToUpper(s.name) + "_" + key
+	for i, variable := range env {
+		env[i] = "SERVICE_" + strings.ToUpper(s.name) + "_" + variable
 	}
-	return keys
+	return env
 }
 
 // killAndRestartUntil gives the services turns, and leaves every replica running.

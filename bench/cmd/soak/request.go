@@ -53,7 +53,7 @@ func (r request) encode() []byte {
 	return fmt.Appendf(nil, "%s HTTP/1.1\r\nHost: soak\r\nX-Correlation-ID: %s\r\nContent-Length: %d\r\n\r\n%s", target, r.correlationID(), len(body), body)
 }
 
-func (r request) answer() []byte {
+func (r request) wantBody() []byte {
 	if r.kind() == stream {
 		return echo.Stream(int(r))
 	}
@@ -86,9 +86,9 @@ func (r request) classify(response *http.Response, body []byte, whole bool) verd
 	switch {
 	case response.Header.Get("X-Correlation-ID") != r.correlationID():
 		return wrong
-	case ok && whole && bytes.Equal(body, r.answer()):
+	case ok && whole && bytes.Equal(body, r.wantBody()):
 		return answered
-	case ok && !whole && r.kind() == stream && bytes.HasPrefix(r.answer(), body):
+	case ok && !whole && r.kind() == stream && bytes.HasPrefix(r.wantBody(), body):
 		return truncated
 	case whole && isGatewayError(response.StatusCode) && hasErrorShape(response.Header, body):
 		return gatewayError

@@ -18,14 +18,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Load is a stream of like requests.
+// A Load is a stream of requests for one URL.
 type Load struct {
 	URL         string
 	Body        []byte // JSON to POST; nil to GET
 	Upload      []byte // JSON that 1% of Saturate's requests POST to /post instead, in chunks
 	Connections int
 	Duration    time.Duration // wrk takes whole seconds
-	Refused     bool          // every response must have an error status, rather than none
+	WantErrors  bool          // every response must have an error status, rather than none
 }
 
 const wrkScript = `
@@ -43,7 +43,7 @@ if #upload > 0 then
 end
 function done(summary)
 	local e = summary.errors
-	print(string.format('\nsummary {"Responses":%d,"Micros":%d,"Refused":%d,"Broken":%d}',
+	print(string.format('\nsummary {"Responses":%d,"Micros":%d,"ErrorStatuses":%d,"SocketErrors":%d}',
 		summary.requests, summary.duration, e.status, e.connect + e.read + e.write + e.timeout))
 end`
 
@@ -60,16 +60,16 @@ func (h *Harness) Saturate(ctx context.Context, l Load) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var summary struct{ Responses, Micros, Refused, Broken float64 }
+	var summary struct{ Responses, Micros, ErrorStatuses, SocketErrors float64 }
 	_, line, _ := bytes.Cut(out, []byte("\nsummary "))
 	if err := json.Unmarshal(line, &summary); err != nil {
 		return 0, fmt.Errorf("read wrk's summary: %w\n%s", err, out)
 	}
-	wantRefused := 0.0
-	if l.Refused {
-		wantRefused = summary.Responses
+	wantErrors := 0.0
+	if l.WantErrors {
+		wantErrors = summary.Responses
 	}
-	if summary.Responses == 0 || summary.Broken > 0 || summary.Refused != wantRefused {
+	if summary.Responses == 0 || summary.SocketErrors > 0 || summary.ErrorStatuses != wantErrors {
 		return 0, fmt.Errorf("requests failed under load:\n%s", out)
 	}
 	return summary.Responses / summary.Micros * 1e6, nil

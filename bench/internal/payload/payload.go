@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Envelope is the envelope of every answer.
+// Envelope wraps the body of every response.
 type Envelope[T any] struct {
 	Data T `json:"data"`
 }
@@ -18,7 +18,7 @@ type Envelope[T any] struct {
 // Wrap puts data in the envelope.
 func Wrap[T any](data T) Envelope[T] { return Envelope[T]{data} }
 
-// Receipt is the downstream's answer to an Order.
+// Receipt is the downstream's response to an Order.
 type Receipt struct {
 	ID     int64  `json:"id"`
 	Status string `json:"status"`

@@ -28,7 +28,7 @@ type server struct {
 }
 
 func main() {
-	// As in zero, traces are begun and forwarded, and no span is recorded.
+	// Traces are begun and forwarded, and no span is recorded. zero begins none unless it exports spans.
 	otel.SetTracerProvider(trace.NewTracerProvider(trace.WithSampler(trace.NeverSample())))
 	otel.SetTextMapPropagator(propagation.TraceContext{})
 

@@ -27,8 +27,8 @@ const (
 
 type connKey struct{}
 
-// answer sends body in two halves, with the next fault of the seeded sequence.
-func (p *replica) answer(w http.ResponseWriter, r *http.Request, body []byte) {
+// respond sends body in two halves, with the next fault of the seeded sequence.
+func (p *replica) respond(w http.ResponseWriter, r *http.Request, body []byte) {
 	random := rand.New(rand.NewPCG(p.seed, p.served.Add(1)))
 	fault := random.IntN(faultOdds)
 	pause(r, time.Duration(random.Int64N(int64(echo.HedgeAfter/5))))

@@ -75,7 +75,7 @@ func (p *replica) get(body func(id int) []byte) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		p.answer(w, r, body(id))
+		p.respond(w, r, body(id))
 	}
 }
 
@@ -89,5 +89,5 @@ func (p *replica) post(w http.ResponseWriter, r *http.Request) {
 	if _, err := fmt.Fprintln(p.journal, item.ID); err != nil {
 		log.Fatal(err)
 	}
-	p.answer(w, r, encodeItem(item.ID))
+	p.respond(w, r, encodeItem(item.ID))
 }
