@@ -4,7 +4,6 @@ package testserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -54,26 +53,4 @@ func pingPostgres(p *Process) error {
 		return err
 	}
 	return conn.Close(ctx)
-}
-
-// startPrepared starts a server once prepare has set it up.
-func startPrepared(name string, prepare func(*Process) error) (*Process, error) {
-	p, err := NewProcess(name)
-	if err != nil {
-		return nil, err
-	}
-	if err = prepare(p); err == nil {
-		err = p.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, p.Close())
-	}
-	return p, nil
-}
-
-func (p *Process) run(program string, args ...string) error {
-	if output, err := p.Command(program, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", program, err, output)
-	}
-	return nil
 }

@@ -61,6 +61,21 @@ func NewProcess(name string) (*Process, error) {
 	return p, os.Chown(p.Dir, uid, gid)
 }
 
+// startPrepared starts a server once prepare has set it up.
+func startPrepared(name string, prepare func(*Process) error) (*Process, error) {
+	p, err := NewProcess(name)
+	if err != nil {
+		return nil, err
+	}
+	if err = prepare(p); err == nil {
+		err = p.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
 // Command returns a command that runs as the server does, such as one that
 // prepares its directory.
 func (p *Process) Command(program string, args ...string) *exec.Cmd {
@@ -68,6 +83,13 @@ func (p *Process) Command(program string, args ...string) *exec.Cmd {
 	command.Dir, command.Env = p.Dir, append(append(os.Environ(), "HOME="+p.Dir), p.Env...)
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.credential, Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return command
+}
+
+func (p *Process) run(program string, args ...string) error {
+	if output, err := p.Command(program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
+	}
+	return nil
 }
 
 // Start returns once the server is ready.
@@ -111,9 +133,6 @@ func (p *Process) checkReady() error {
 	return conn.Close()
 }
 
-// Pid returns the ID of the running server.
-func (p *Process) Pid() int { return p.command.Process.Pid }
-
 // Output returns all that the server has printed.
 func (p *Process) Output() string {
 	text, _ := os.ReadFile(filepath.Join(p.Dir, "output.log")) // there is none before Start
@@ -138,7 +157,7 @@ func (p *Process) Kill() {
 	if p.command == nil {
 		return
 	}
-	_ = syscall.Kill(-p.Pid(), syscall.SIGKILL) // they may have exited
+	_ = syscall.Kill(-p.command.Process.Pid, syscall.SIGKILL) // they may have exited
 	<-p.exited
 	p.command = nil
 }

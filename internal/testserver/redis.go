@@ -26,20 +26,12 @@ func StartRedis(args ...string) (*Process, error) {
 }
 
 func startRedis(config string, args []string) (*Process, error) {
-	p, err := NewProcess("redis")
-	if err != nil {
-		return nil, err
-	}
-	file := filepath.Join(p.Dir, "redis.conf")
-	p.Args = append([]string{"redis-server", file, "--bind", "127.0.0.1", "--port", strconv.Itoa(p.Port), "--dir", p.Dir}, args...)
-	// A Sentinel rewrites the file, and may run as another user.
-	if err = errors.Join(os.WriteFile(file, []byte(config), 0o644), os.Chmod(file, 0o666)); err == nil {
-		err = p.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, p.Close())
-	}
-	return p, nil
+	return startPrepared("redis", func(p *Process) error {
+		file := filepath.Join(p.Dir, "redis.conf")
+		p.Args = append([]string{"redis-server", file, "--bind", "127.0.0.1", "--port", strconv.Itoa(p.Port), "--dir", p.Dir}, args...)
+		// A Sentinel rewrites the file, and may run as another user.
+		return errors.Join(os.WriteFile(file, []byte(config), 0o644), os.Chmod(file, 0o666))
+	})
 }
 
 // A RedisGroup is servers that work together. None fails over by itself, as a
