@@ -20,6 +20,7 @@ import (
 	"github.com/zero/zero/filestore/s3"
 	"github.com/zero/zero/internal/filestoretest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 )
 
 type server struct {
@@ -29,9 +30,7 @@ type server struct {
 }
 
 func startMinIO(t *testing.T) *server {
-	process, err := testserver.StartMinIO()
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, process.Close()) })
+	process := servertest.CloseAtEnd(t)(testserver.StartMinIO())
 	client, err := minio.NewCore(process.Addr, &minio.Options{Creds: credentials.NewStaticV4(testserver.MinIOAccessKey, testserver.MinIOSecretKey, "")})
 	require.NoError(t, err)
 	return &server{Process: process, client: client}

@@ -18,6 +18,7 @@ import (
 	"github.com/zero/zero/internal/certs/certtest"
 	"github.com/zero/zero/internal/pubsubtest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/mqtt"
 )
@@ -28,7 +29,7 @@ const unlimitedQueues = "max_queued_messages 0"
 type mosquitto struct{ *brokerProcess }
 
 func startMosquitto(t *testing.T, lines ...string) (mosquitto, pubsubtest.Target) {
-	p := startProcess(t, testserver.StartMosquitto, syscall.SIGTERM, lines...)
+	p := &brokerProcess{servertest.CloseAtEnd(t)(testserver.StartMosquitto(lines...)), t, syscall.SIGTERM}
 	return mosquitto{p}, pubsubtest.Target{
 		Settings: map[string]string{"MQTT_HOST": "127.0.0.1", "MQTT_PORT": strconv.Itoa(p.Port)},
 		Backends: pubsubtest.Only(mqtt.Backend()), DropsWithoutGroup: true, NoBacklog: true,

@@ -5,13 +5,10 @@ package pubsub
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -22,6 +19,7 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/certs/certtest"
 	"github.com/zero/zero/internal/pubsubtest"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/nats"
 )
@@ -32,45 +30,18 @@ func natsTarget() pubsubtest.Target {
 	return pubsubtest.Target{Backends: pubsubtest.Only(nats.Backend())}
 }
 
-type natsServer struct {
-	t       *testing.T
-	options server.Options
-	running *server.Server
+func startNATS(t *testing.T, options server.Options) (*servertest.NATS, pubsubtest.Target) {
+	broker, target := servertest.StartNATS(t, options), natsTarget()
+	target.Settings = map[string]string{"PUBSUB_BROKER": broker.URL()}
+	return broker, target
 }
 
-func startNATS(t *testing.T, options server.Options) (*natsServer, pubsubtest.Target) {
-	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", -1, true, t.TempDir(), true
-	s := &natsServer{t: t, options: options}
-	s.Start()
-	t.Cleanup(s.Stop)
-	s.options.Port = s.running.Addr().(*net.TCPAddr).Port
-	target := natsTarget()
-	target.Settings = map[string]string{"PUBSUB_BROKER": fmt.Sprint("nats://127.0.0.1:", s.options.Port)}
-	return s, target
-}
-
-func (s *natsServer) Start() {
-	options := s.options
-	var err error
-	s.running, err = server.NewServer(&options)
-	must(s.t, err)
-	s.running.Start()
-	if !s.running.ReadyForConnections(time.Minute) {
-		s.t.Fatal("nats-server did not start")
-	}
-}
-
-func (s *natsServer) Stop() {
-	s.running.Shutdown()
-	s.running.WaitForShutdown()
-}
-
-func (s *natsServer) client() jetstream.JetStream {
-	conn, err := natsgo.Connect(s.running.ClientURL())
-	must(s.t, err)
-	s.t.Cleanup(conn.Close)
+func connectJetStream(t *testing.T, broker *servertest.NATS) jetstream.JetStream {
+	conn, err := natsgo.Connect(broker.URL())
+	must(t, err)
+	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
-	must(s.t, err)
+	must(t, err)
 	return js
 }
 
@@ -112,7 +83,7 @@ func TestNATSDeletesOnlyWhatEveryGroupHandled(t *testing.T) {
 	app.Publish("unread", "kept")
 	app.Publish("orders", "b", "c")
 	calls.Expect("a", "b", "c")
-	js := broker.client()
+	js := connectJetStream(t, broker)
 	holds := func(orders uint64) func() bool {
 		return func() bool {
 			stream, err := js.Stream(t.Context(), "zero")
@@ -128,7 +99,7 @@ func TestNATSDeletesOnlyWhatEveryGroupHandled(t *testing.T) {
 func TestNATSSharesAStreamWithOtherPrograms(t *testing.T) {
 	t.Parallel()
 	broker, target := startNATS(t, server.Options{})
-	js := broker.client()
+	js := connectJetStream(t, broker)
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "zero", Subjects: []string{"orders.*"}})
 	must(t, err)
 	_, err = js.Publish(t.Context(), "orders.paid", []byte("plain"), jetstream.WithExpectLastSequence(0))
@@ -153,7 +124,7 @@ func TestNATSRemakesADeletedStream(t *testing.T) {
 	app := target.NewApp(t)
 	calls := app.Subscribe("orders", nil)
 	app.Start()
-	must(t, broker.client().DeleteStream(t.Context(), "zero"))
+	must(t, connectJetStream(t, broker).DeleteStream(t.Context(), "zero"))
 	app.Publish("orders", "a")
 	calls.Expect("a")
 }

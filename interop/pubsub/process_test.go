@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 )
 
 // A brokerProcess is a pubsubtest.Server that is stopped with a signal.
@@ -17,14 +18,6 @@ type brokerProcess struct {
 	*testserver.Process
 	t      *testing.T
 	signal syscall.Signal
-}
-
-func startProcess(t *testing.T, start func(...string) (*testserver.Process, error), signal syscall.Signal, args ...string) *brokerProcess {
-	t.Helper()
-	p, err := start(args...)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.Close()) })
-	return &brokerProcess{p, t, signal}
 }
 
 func (p *brokerProcess) Start() { must(p.t, p.Process.Start()) }
@@ -45,9 +38,7 @@ func readableCopy(t *testing.T, file string) string {
 	t.Helper()
 	content, err := os.ReadFile(file)
 	must(t, err)
-	dir, err := testserver.NewProcess("files")
-	must(t, err)
-	t.Cleanup(func() { must(t, dir.Close()) })
+	dir := servertest.CloseAtEnd(t)(testserver.NewProcess("files"))
 	path := filepath.Join(dir.Dir, filepath.Base(file))
 	must(t, os.WriteFile(path, content, 0o644))
 	return path

@@ -12,6 +12,7 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/pubsubtest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/redis"
 )
@@ -20,7 +21,7 @@ type redisServer struct{ *brokerProcess }
 
 // startRedis returns a server that is stopped with SIGKILL.
 func startRedis(t *testing.T, args ...string) (redisServer, pubsubtest.Target) {
-	p := startProcess(t, testserver.StartRedis, syscall.SIGKILL, args...)
+	p := &brokerProcess{servertest.CloseAtEnd(t)(testserver.StartRedis(args...)), t, syscall.SIGKILL}
 	return redisServer{p}, pubsubtest.Target{
 		Settings: map[string]string{"REDIS_HOST": "127.0.0.1", "REDIS_PORT": strconv.Itoa(p.Port)},
 		Backends: pubsubtest.Only(redis.Backend()),
@@ -40,25 +41,13 @@ func TestRedisContract(t *testing.T) {
 
 func TestRedisClusterContract(t *testing.T) {
 	t.Parallel()
-	var nodes []redisServer
-	var target pubsubtest.Target
-	for _, slots := range [][2]string{{"0", "8191"}, {"8192", "16383"}} {
-		spare, err := testserver.NewProcess("port") // the default, 10000 above the node's, may not exist
-		must(t, err)
-		must(t, spare.Close())
-		var node redisServer
-		node, target = startRedis(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(spare.Port))
-		node.cli("cluster", "addslotsrange", slots[0], slots[1])
-		for _, other := range nodes {
-			other.cli("cluster", "meet", "127.0.0.1", strconv.Itoa(node.Port), strconv.Itoa(spare.Port))
-		}
-		nodes = append(nodes, node)
-	}
-	for _, node := range nodes {
-		pubsubtest.Eventually(t, "the cluster", func() bool { return strings.Contains(node.cli("cluster", "info"), "cluster_state:ok") })
-	}
-	target.Settings = map[string]string{"REDIS_CLUSTER_ADDRS": nodes[0].Addr}
-	pubsubtest.Run(t, target)
+	group, err := testserver.StartRedisCluster()
+	must(t, err)
+	t.Cleanup(func() { must(t, group.Close()) })
+	pubsubtest.Run(t, pubsubtest.Target{
+		Settings: map[string]string{"REDIS_CLUSTER_ADDRS": group.Masters[0].Addr},
+		Backends: pubsubtest.Only(redis.Backend()),
+	})
 }
 
 func TestRedisRestarts(t *testing.T) {

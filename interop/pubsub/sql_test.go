@@ -11,6 +11,7 @@ import (
 	"github.com/zero/zero/internal/pubsubtest"
 	"github.com/zero/zero/internal/sqlqueuetest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/nats"
 	"github.com/zero/zero/sqldb"
@@ -27,13 +28,6 @@ type sqlServer struct {
 func (s sqlServer) Start() { must(s.t, s.process.Start()) }
 func (s sqlServer) Stop()  { s.process.Kill() }
 
-func startSQL(t *testing.T, start func(...string) (*testserver.Process, error), args ...string) *testserver.Process {
-	p, err := start(args...)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.Close()) })
-	return p
-}
-
 func checkSQL(t *testing.T, driver sqldb.Option, url string) {
 	d := sqlqueuetest.Database{Driver: driver, Settings: map[string]string{"DB_URL": url}}
 	pubsubtest.ExpectDelivery(t, d.Target()) // migrates, so that waiters for the lock do not fill PgBouncer's pool
@@ -43,26 +37,26 @@ func checkSQL(t *testing.T, driver sqldb.Option, url string) {
 
 func TestSQLOnPostgres(t *testing.T) {
 	t.Parallel()
-	p := startSQL(t, testserver.StartPostgres, "-c", "fsync=off")
+	p := servertest.CloseAtEnd(t)(testserver.StartPostgres("-c", "fsync=off"))
 	checkSQL(t, postgres.Driver(), testserver.PostgresURL(p, "postgres"))
 }
 
 func TestSQLOnPgBouncer(t *testing.T) {
 	t.Parallel()
-	direct := startSQL(t, testserver.StartPostgres, "-c", "fsync=off")
-	p := startSQL(t, func(...string) (*testserver.Process, error) { return testserver.StartPgBouncer(direct) })
+	direct := servertest.CloseAtEnd(t)(testserver.StartPostgres("-c", "fsync=off"))
+	p := servertest.CloseAtEnd(t)(testserver.StartPgBouncer(direct))
 	checkSQL(t, postgres.Driver(), testserver.PostgresURL(p, "postgres"))
 }
 
 func TestSQLOnMariaDB(t *testing.T) {
 	t.Parallel()
-	p := startSQL(t, testserver.StartMariaDB, "--max-connections=500", "--innodb-flush-log-at-trx-commit=0")
+	p := servertest.CloseAtEnd(t)(testserver.StartMariaDB("--max-connections=500", "--innodb-flush-log-at-trx-commit=0"))
 	checkSQL(t, mysql.Driver(), testserver.MariaDBURL(p, "zero"))
 }
 
 func TestSQLSoakOnPostgres(t *testing.T) {
 	sqlqueuetest.Database{Driver: postgres.Driver()}.Soak(t, func(t *testing.T) (pubsubtest.Server, map[string]string) {
-		p := startSQL(t, testserver.StartPostgres)
+		p := servertest.CloseAtEnd(t)(testserver.StartPostgres())
 		return sqlServer{t, p}, map[string]string{"DB_URL": testserver.PostgresURL(p, "postgres")}
 	})
 }

@@ -33,7 +33,7 @@ func TestPrometheusWatchesTheShop(t *testing.T) {
 	})
 	t.Run("a message that is no order fires NewDeadLetters", func(t *testing.T) {
 		require.False(t, server.Firing(t, "NewDeadLetters"))
-		conn, err := nats.Connect(servers.broker.ClientURL())
+		conn, err := nats.Connect(servers.broker.URL())
 		require.NoError(t, err)
 		defer conn.Close()
 		require.NoError(t, conn.Publish("charge", []byte("not JSON")))

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/zerotest"
 )
 
@@ -50,21 +51,9 @@ func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	require.EventuallyWithT(t, check, time.Minute, 200*time.Millisecond)
 }
 
-// closeAtEnd takes the results of a call that returns a Process.
-func closeAtEnd(t *testing.T) func(*testserver.Process, error) *testserver.Process {
-	return func(p *testserver.Process, err error) *testserver.Process {
-		require.NoError(t, err)
-		t.Cleanup(func() {
-			if output := p.Output(); t.Failed() && output != "" {
-				t.Logf("%s last printed:\n%s", p.Args[0], output[max(0, len(output)-3000):])
-			}
-			assert.NoError(t, p.Close())
-		})
-		return p
-	}
+func freeAddress(t *testing.T) string {
+	return servertest.CloseAtEnd(t)(testserver.NewProcess("port")).Addr
 }
-
-func freeAddress(t *testing.T) string { return closeAtEnd(t)(testserver.NewProcess("port")).Addr }
 
 type replica struct {
 	*testserver.Process
@@ -75,7 +64,7 @@ type replica struct {
 func startReplica(t *testing.T, settings ...map[string]string) replica {
 	output, err := build()
 	require.NoError(t, err, "%s", output)
-	r := replica{closeAtEnd(t)(testserver.NewProcess("shop")), freeAddress(t)}
+	r := replica{servertest.CloseAtEnd(t)(testserver.NewProcess("shop")), freeAddress(t)}
 	require.NoError(t, os.CopyFS(filepath.Join(r.Dir, "configs"), os.DirFS(source+"/configs")))
 	r.Args = []string{filepath.Join(binDir, "example-shop")}
 	r.Env = []string{"HTTP_HOST=127.0.0.1", "HTTP_PORT=" + strconv.Itoa(r.Port), "METRICS_PORT=" + strings.TrimPrefix(r.metricsAddress, "127.0.0.1:")}

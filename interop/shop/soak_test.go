@@ -144,9 +144,9 @@ func causeFaults(load context.Context, t *testing.T, servers backends, replicas 
 			}
 		}},
 		{"a broker restart", func() {
-			servers.broker.stop()
+			servers.broker.Stop()
 			time.Sleep(outage)
-			servers.broker.start(t)
+			servers.broker.Start()
 		}},
 	}
 	caused := map[string]int{}

@@ -17,6 +17,7 @@ import (
 	"github.com/zero/zero/internal/sqldriver"
 	"github.com/zero/zero/internal/sqltest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/sqldb"
 	"github.com/zero/zero/sqldb/postgres"
 )
@@ -72,7 +73,7 @@ func TestTLSAndALateServer(t *testing.T) {
 	t.Parallel()
 	ca := certtest.NewCA(t)
 	leaf := ca.Issue(t, "db", "localhost")
-	p := closing(t)(testserver.StartPostgres())
+	p := servertest.CloseAtEnd(t)(testserver.StartPostgres())
 	p.Stop(syscall.SIGINT)
 	for name, source := range map[string]string{"server.crt": leaf.CertFile, "server.key": leaf.KeyFile} {
 		pem, err := os.ReadFile(source)

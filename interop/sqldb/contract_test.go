@@ -11,6 +11,7 @@ import (
 
 	"github.com/zero/zero/internal/sqltest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/sqldb"
 	"github.com/zero/zero/sqldb/mysql"
 	"github.com/zero/zero/sqldb/postgres"
@@ -54,15 +55,6 @@ func start(t *testing.T, settings map[string]string, opts ...sqldb.Option) (*zer
 	return app, db
 }
 
-// closing takes the results of a function that starts a server.
-func closing(t *testing.T) func(*testserver.Process, error) *testserver.Process {
-	return func(p *testserver.Process, err error) *testserver.Process {
-		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, p.Close()) })
-		return p
-	}
-}
-
 func postgresAt(p *testserver.Process) server {
 	return server{postgres.Driver(), func(database string) string { return testserver.PostgresURL(p, database) }, "postgres"}
 }
@@ -79,8 +71,8 @@ func (s server) check(t *testing.T) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	direct := closing(t)(testserver.StartPostgres("-c", "timezone=Asia/Tokyo", "-c", "deadlock_timeout=50ms", "-c", "fsync=off"))
-	pooled := closing(t)(testserver.StartPgBouncer(direct))
+	direct := servertest.CloseAtEnd(t)(testserver.StartPostgres("-c", "timezone=Asia/Tokyo", "-c", "deadlock_timeout=50ms", "-c", "fsync=off"))
+	pooled := servertest.CloseAtEnd(t)(testserver.StartPgBouncer(direct))
 	t.Run("direct", postgresAt(direct).check)
 	t.Run("PgBouncer", postgresAt(pooled).check)
 	t.Run("listen", func(t *testing.T) { checkListen(t, postgresAt(direct), postgresAt(pooled)) })
@@ -93,7 +85,7 @@ func TestPostgres(t *testing.T) {
 
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
-	p := closing(t)(testserver.StartMariaDB("--default-time-zone=+09:00", "--sql-mode=", "--innodb-flush-log-at-trx-commit=0"))
+	p := servertest.CloseAtEnd(t)(testserver.StartMariaDB("--default-time-zone=+09:00", "--sql-mode=", "--innodb-flush-log-at-trx-commit=0"))
 	s := server{mysql.Driver(), func(database string) string { return testserver.MariaDBURL(p, database) }, "zero"}
 	s.check(t)
 	t.Run("a cancelled statement ends", s.checkCancelledStatementEnds)

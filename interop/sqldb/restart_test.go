@@ -20,6 +20,7 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/sqltest"
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/sqldb"
 	"github.com/zero/zero/sqldb/postgres"
 	"github.com/zero/zero/sqldb/sqlite"
@@ -56,7 +57,7 @@ func serveWrites() {
 }
 
 func startApp(t *testing.T, env ...string) *testserver.Process {
-	p := closing(t)(testserver.NewProcess("app"))
+	p := servertest.CloseAtEnd(t)(testserver.NewProcess("app"))
 	// The app may run as another user, who cannot reach the test binary where it is.
 	self, err := os.ReadFile(os.Args[0])
 	require.NoError(t, err)
@@ -127,7 +128,7 @@ func (l *load) check(t *testing.T, app *testserver.Process, db *sqldb.DB, status
 
 func TestRestartingPostgresLosesNoWrite(t *testing.T) {
 	t.Parallel()
-	server := closing(t)(testserver.StartPostgres())
+	server := servertest.CloseAtEnd(t)(testserver.StartPostgres())
 	url := testserver.PostgresURL(server, "postgres")
 	app := startApp(t, "DB_DIALECT=postgres", "DB_URL="+url)
 	l := startLoad(t, app.Addr)

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 )
 
 // NeedsBackends reports whether query is about the database, messages or
@@ -30,9 +30,7 @@ type Server struct{ url, deployDir, job string }
 
 // Start runs the shipped files against target, with their intervals and waits cut short.
 func Start(t *testing.T, deployDir, job, target string) Server {
-	process, err := testserver.NewProcess("prometheus")
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, process.Close()) })
+	process := servertest.CloseAtEnd(t)(testserver.NewProcess("prometheus"))
 	s := Server{"http://" + process.Addr, deployDir, job}
 
 	scrape := s.read(t, "prometheus/prometheus.yml")

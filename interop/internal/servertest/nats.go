@@ -1,0 +1,46 @@
+package servertest
+
+import (
+	"net"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/require"
+)
+
+// NATS is nats-server with JetStream, in this process. It keeps its port and data across a restart.
+type NATS struct {
+	t       *testing.T
+	options server.Options
+	running *server.Server
+}
+
+// StartNATS runs a server on loopback until the test ends.
+func StartNATS(t *testing.T, options server.Options) *NATS {
+	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
+	s := &NATS{t: t, options: options}
+	s.Start()
+	t.Cleanup(s.Stop)
+	s.options.Port = s.running.Addr().(*net.TCPAddr).Port
+	return s
+}
+
+// URL returns the server's address, with the scheme nats even if it has TLS.
+func (s *NATS) URL() string { return "nats://" + s.running.Addr().String() }
+
+// Start starts a server that was stopped.
+func (s *NATS) Start() {
+	options := s.options // the server changes its options
+	var err error
+	s.running, err = server.NewServer(&options)
+	require.NoError(s.t, err)
+	s.running.Start()
+	require.True(s.t, s.running.ReadyForConnections(time.Minute), "nats-server did not start")
+}
+
+// Stop shuts the server down cleanly.
+func (s *NATS) Stop() {
+	s.running.Shutdown()
+	s.running.WaitForShutdown()
+}
