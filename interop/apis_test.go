@@ -71,7 +71,7 @@ func TestMinIOAcceptsASigV4RequestAfterARetry(t *testing.T) {
 	}))
 	bucket := func(secret string) peer {
 		return newPeer(t, front+"/"+testserver.MinIOBucket, service.WithSigner(signForS3(secret)),
-			service.WithMaxRetries(1), service.WithRetryBase(0), service.WithHealthPath("off"), service.WithTimeout(patience))
+			service.WithMaxRetries(1), service.WithRetryBase(0), service.WithHealthPath("off"), service.WithTimeout(waitTimeout))
 	}
 	s3, ctx := bucket(testserver.MinIOSecretKey), t.Context()
 
@@ -200,9 +200,9 @@ func TestAConnectServiceIsCalledThroughHTTPClient(t *testing.T) {
 	for h2c, options := range map[bool][]connect.ClientOption{false: nil, true: {connect.WithGRPC()}} {
 		svc := newPeer(t, server.URL, service.WithBearerToken("k"), service.WithH2C(h2c))
 		greeter := connect.NewClient[text, text](svc.HTTPClient(), server.URL+procedure, options...)
-		reply, err := greeter.CallUnary(t.Context(), connect.NewRequest(wrapperspb.String("Ada")))
+		response, err := greeter.CallUnary(t.Context(), connect.NewRequest(wrapperspb.String("Ada")))
 		require.NoError(t, err)
-		assert.Equal(t, "Ada Bearer k", reply.Msg.GetValue())
+		assert.Equal(t, "Ada Bearer k", response.Msg.GetValue())
 		_, err = greeter.CallUnary(t.Context(), connect.NewRequest(new(text)))
 		assert.Equal(t, connect.CodeInvalidArgument, connect.CodeOf(err))
 	}

@@ -49,11 +49,11 @@ func (p peer) count(t require.TestingT, name string) (sum int) {
 	return sum
 }
 
-// requireStatus ends the test unless err is a reply with status, and returns its header and body.
+// requireStatus ends the test unless err is a response with status, and returns its header and body.
 func requireStatus(t *testing.T, err error, status int) (http.Header, string) {
 	t.Helper()
-	var reply *service.StatusError
-	require.ErrorAs(t, err, &reply)
-	require.Equal(t, status, reply.StatusCode)
-	return reply.Header, string(reply.Body)
+	var response *service.StatusError
+	require.ErrorAs(t, err, &response)
+	require.Equal(t, status, response.StatusCode)
+	return response.Header, string(response.Body)
 }

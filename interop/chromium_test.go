@@ -47,13 +47,13 @@ func openPage(t *testing.T, browser *rod.Browser, url, name string) *rod.Page {
 		addEventListener("error", event => faults.push(event.message ?? "could not load " + event.target.outerHTML), true);
 		addEventListener("securitypolicyviolation", event => faults.push("blocked " + event.blockedURI));`)
 	t.Cleanup(func() {
-		page := page.Timeout(patience)
+		page := page.Timeout(waitTimeout)
 		require.NoError(t, os.MkdirAll("out", 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join("out", name+".png"), page.MustScreenshotFullPage(), 0o644))
 		assert.JSONEq(t, "[]", page.MustEval("() => faults").JSON("", ""))
 		page.MustClose()
 	})
-	return page.Timeout(patience).MustNavigate(url).MustWaitLoad()
+	return page.Timeout(waitTimeout).MustNavigate(url).MustWaitLoad()
 }
 
 func TestChromiumShowsTheExample(t *testing.T) {
@@ -63,7 +63,7 @@ func TestChromiumShowsTheExample(t *testing.T) {
 
 	t.Run("Swagger UI's Try it out", func(t *testing.T) {
 		page := openPage(t, browser, app.url+"/.well-known/swagger", "swagger")
-		try := func(operation, body string) (status, reply string) {
+		try := func(operation, body string) (status, response string) {
 			block := "#operations-default-" + operation + " "
 			page.MustElement(block + ".opblock-summary-control").MustClick()
 			page.MustElement(block + ".try-out__btn").MustClick()
@@ -74,12 +74,12 @@ func TestChromiumShowsTheExample(t *testing.T) {
 			live := block + ".live-responses-table .response "
 			return page.MustElement(live + ".response-col_status").MustText(), page.MustElement(live + "pre").MustText()
 		}
-		status, reply := try("getStatus", "")
+		status, response := try("getStatus", "")
 		assert.Equal(t, "200", status)
-		assert.Contains(t, reply, `"alg": "RS256"`)
-		status, reply = try("causeOutage", `{"seconds": 0}`)
+		assert.Contains(t, response, `"alg": "RS256"`)
+		status, response = try("causeOutage", `{"seconds": 0}`)
 		assert.Equal(t, "200", status)
-		assert.JSONEq(t, `{"data": {"seconds": 0}}`, reply)
+		assert.JSONEq(t, `{"data": {"seconds": 0}}`, response)
 	})
 
 	t.Run("the live page follows the breaker", func(t *testing.T) {

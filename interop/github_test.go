@@ -31,10 +31,10 @@ func newSDK(t *testing.T, p peer, url string) sdk {
 	return sdk{client, p}
 }
 
-// scriptedSDK returns an sdk of a stand-in for GitHub that gives the replies in turn.
-func scriptedSDK(t *testing.T, replies []zerotest.Reply, options ...service.Option) (sdk, *zerotest.Service) {
+// scriptedSDK returns an sdk of a stand-in for GitHub that gives the responses in turn.
+func scriptedSDK(t *testing.T, responses []zerotest.Reply, options ...service.Option) (sdk, *zerotest.Service) {
 	api := zerotest.NewService(t)
-	api.On("/", replies[0], replies[1:]...)
+	api.On("/", responses[0], responses[1:]...)
 	return newSDK(t, newPeer(t, api.URL, options...), api.URL), api
 }
 
@@ -88,7 +88,7 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 	t.Parallel()
 	var (
 		ok, down, stall = zerotest.Reply{Body: "{}"}, zerotest.Reply{Status: http.StatusServiceUnavailable}, zerotest.Reply{Fault: zerotest.Stall}
-		quickly         = service.WithRetryBase(time.Millisecond)
+		shortBackoff    = service.WithRetryBase(time.Millisecond)
 		ctx             = t.Context()
 	)
 	t.Run("credentials, correlation, logs and metrics", func(t *testing.T) {
@@ -123,7 +123,7 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 		assert.NotContains(t, elsewhere.Requests()[0].Header, "X-Api-Key")
 	})
 	t.Run("retries", func(t *testing.T) {
-		client, api := scriptedSDK(t, []zerotest.Reply{down, down, {Fault: zerotest.HangUp}, ok}, service.WithMaxRetries(3), service.WithExponentialBackoff(true), quickly)
+		client, api := scriptedSDK(t, []zerotest.Reply{down, down, {Fault: zerotest.HangUp}, ok}, service.WithMaxRetries(3), service.WithExponentialBackoff(true), shortBackoff)
 		_, err := client.openIssue(ctx)
 		require.ErrorContains(t, err, "503")
 		assert.Len(t, api.Requests(), 1, "a POST is sent once")
@@ -131,7 +131,7 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 		assert.Len(t, api.Requests(), 4)
 	})
 	t.Run("the retry budget", func(t *testing.T) {
-		client, api := scriptedSDK(t, []zerotest.Reply{down}, service.WithMaxRetries(20), service.WithRetryBudget(10), service.WithBreakerThreshold(0), quickly)
+		client, api := scriptedSDK(t, []zerotest.Reply{down}, service.WithMaxRetries(20), service.WithRetryBudget(10), service.WithBreakerThreshold(0), shortBackoff)
 		require.ErrorContains(t, client.getRepo(ctx), "503")
 		assert.Len(t, api.Requests(), 11, "one call, and the budget's floor of ten")
 	})
@@ -155,7 +155,7 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 		require.ErrorIs(t, client.getRepo(ctx), service.ErrRateLimited)
 	})
 	t.Run("the waiting limiter", func(t *testing.T) {
-		client, _ := scriptedSDK(t, []zerotest.Reply{ok}, service.WithRateLimit(1), service.WithRateLimitWindow(300*time.Millisecond), service.WithRateLimitWait(patience))
+		client, _ := scriptedSDK(t, []zerotest.Reply{ok}, service.WithRateLimit(1), service.WithRateLimitWindow(300*time.Millisecond), service.WithRateLimitWait(waitTimeout))
 		eventually(t, func(c *assert.CollectT) {
 			assert.NoError(t, client.getRepo(ctx))
 			assert.Positive(c, client.peer.count(c, "limiter_waits_total"))
@@ -172,7 +172,7 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 		require.ErrorIs(t, replica().getRepo(ctx), service.ErrRateLimited)
 	})
 	t.Run("the concurrency limit", func(t *testing.T) {
-		client, api := scriptedSDK(t, []zerotest.Reply{stall, ok}, service.WithMaxConcurrent(1), service.WithTimeout(patience))
+		client, api := scriptedSDK(t, []zerotest.Reply{stall, ok}, service.WithMaxConcurrent(1), service.WithTimeout(waitTimeout))
 		held, release := context.WithCancel(ctx)
 		defer release()
 		ended := make(chan error, 1)
@@ -214,10 +214,10 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 			client := newSDK(t, d.peer, d.url)
 			request, err := client.NewRequest(ctx, http.MethodGet, "user", nil)
 			require.NoError(t, err)
-			var got visit
+			var got nginxEcho
 			_, err = client.Do(request, &got)
 			require.NoError(t, err)
-			assert.Equal(t, visit{Protocol: d.protocol, Client: d.commonName}, got)
+			assert.Equal(t, nginxEcho{Protocol: d.protocol, Client: d.commonName}, got)
 		})
 	})
 }

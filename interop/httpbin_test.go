@@ -97,11 +97,11 @@ func TestHTTPBinRedirects(t *testing.T) {
 	}
 	require.ErrorContains(t, bin.Get(ctx, "/redirect/11", nil), "redirects")
 
-	var abroad echo
-	require.NoError(t, bin.Get(ctx, redirect(http.StatusFound, elsewhere+"/get"), &abroad, service.Header("X-Tenant", "7")))
-	assert.Equal(t, elsewhere+"/get", abroad.URL)
+	var crossOrigin echo
+	require.NoError(t, bin.Get(ctx, redirect(http.StatusFound, elsewhere+"/get"), &crossOrigin, service.Header("X-Tenant", "7")))
+	assert.Equal(t, elsewhere+"/get", crossOrigin.URL)
 	for _, name := range []string{"X-Api-Key", "X-Tenant", "Referer"} {
-		assert.NotContains(t, abroad.Headers, name)
+		assert.NotContains(t, crossOrigin.Headers, name)
 	}
 
 	var repeated, seeOther echo
@@ -169,20 +169,20 @@ func TestHTTPBinStreams(t *testing.T) {
 	assert.Regexp(t, `"bytes_received": 900000\b`, readBody(t, upload))
 }
 
-func TestHTTPBinSlowReplies(t *testing.T) {
+func TestHTTPBinSlowResponses(t *testing.T) {
 	t.Parallel()
 	bin, ctx := newPeer(t, startHTTPBin(t)), t.Context()
-	brief := service.Timeout(200 * time.Millisecond)
+	shortTimeout := service.Timeout(200 * time.Millisecond)
 
 	require.NoError(t, bin.Get(ctx, "/delay/300ms", nil))
-	require.ErrorIs(t, bin.Get(ctx, "/delay/30m", nil, brief), service.ErrTimeout)
-	require.ErrorIs(t, bin.Get(ctx, "/drip?delay=0&numbytes=10&duration=30m", new(echo), brief), service.ErrTimeout)
+	require.ErrorIs(t, bin.Get(ctx, "/delay/30m", nil, shortTimeout), service.ErrTimeout)
+	require.ErrorIs(t, bin.Get(ctx, "/drip?delay=0&numbytes=10&duration=30m", new(echo), shortTimeout), service.ErrTimeout)
 
 	bin.app.Get("/report", func(ctx *zero.Context) error { return bin.Get(ctx, "/delay/30m", nil) }, zero.Timeout(200*time.Millisecond))
 	assert.Equal(t, http.StatusGatewayTimeout, bin.app.Call(http.MethodGet, "/report", nil).Status)
 }
 
-func TestHTTPBinOddReplies(t *testing.T) {
+func TestHTTPBinOddResponses(t *testing.T) {
 	t.Parallel()
 	bin, ctx := newPeer(t, startHTTPBin(t), service.WithMaxResponseBytes(50_000), service.WithBreakerThreshold(0)), t.Context()
 

@@ -31,7 +31,7 @@ import (
 
 const nginxConfig = `
 daemon off;
-user root; # lets root's workers read the test's folder; ignored for anyone else
+user root; # lets root's workers read the test's directory; ignored for anyone else
 pid nginx.pid;
 error_log stderr warn;
 events {}
@@ -70,8 +70,8 @@ func (n *nginx) reload(t *testing.T, server string) {
 	require.NoError(t, n.process.Signal(syscall.SIGHUP))
 }
 
-// A visit is nginx's account of a request.
-type visit struct {
+// An nginxEcho is nginx's account of a request.
+type nginxEcho struct {
 	ID, Protocol, Client string
 	Generation           int
 }
@@ -118,9 +118,9 @@ func TestNginxAsADownstream(t *testing.T) {
 	t.Parallel()
 	forEachProtocol(t, func(t *testing.T, d downstream) {
 		ctx := t.Context()
-		var got visit
+		var got nginxEcho
 		require.NoError(t, d.Get(ctx, "/?id=1", &got))
-		assert.Equal(t, visit{ID: "1", Protocol: d.protocol, Client: d.commonName}, got)
+		assert.Equal(t, nginxEcho{ID: "1", Protocol: d.protocol, Client: d.commonName}, got)
 		dials := d.count(t, "dials_total")
 
 		numbers := make([]int, 100_000)
@@ -166,7 +166,7 @@ func TestNginxReloadsFailNoGETAndRepeatNoPOST(t *testing.T) {
 		for caller := range callers {
 			load.Go(func() {
 				for !done.Load() && !t.Failed() {
-					var read, written visit
+					var read, written nginxEcho
 					id := strconv.FormatInt(lastID.Add(1), 10)
 					assert.NoError(t, d.Get(t.Context(), "/?id="+id, &read))
 					assert.Equal(t, id, read.ID)

@@ -20,12 +20,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// patience bounds every wait for something that must happen. Only a failing test uses it up.
-const patience = 45 * time.Second
+// waitTimeout bounds every wait for something that must happen. Only a failing test reaches it.
+const waitTimeout = 45 * time.Second
 
 func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, patience, 25*time.Millisecond)
+	require.EventuallyWithT(t, check, waitTimeout, 25*time.Millisecond)
 }
 
 // program returns the path of name, or ends the test with what to install.
@@ -94,7 +94,7 @@ func fetch(t require.TestingT, url string) (status int, body string) {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	require.NoError(t, err)
 	request.Close = true
-	response, err := (&http.Client{Timeout: patience}).Do(request)
+	response, err := (&http.Client{Timeout: waitTimeout}).Do(request)
 	require.NoError(t, err)
 	return response.StatusCode, readBody(t, response)
 }

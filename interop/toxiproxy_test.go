@@ -32,7 +32,7 @@ type link struct {
 	delivered atomic.Int64 // requests that reached httpbin
 }
 
-// startLink applies toxics, in Toxiproxy's JSON, to the replies.
+// startLink applies toxics, in Toxiproxy's JSON, to the responses.
 func startLink(t *testing.T, toxics ...string) *link {
 	l, bin := new(link), httpbin.New()
 	upstream := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -42,7 +42,7 @@ func startLink(t *testing.T, toxics ...string) *link {
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	l.proxy = toxiproxy.NewProxy(server, t.Name(), "127.0.0.1:0", strings.TrimPrefix(upstream, "http://"))
 	for _, toxic := range toxics {
-		l.poison(t, toxic)
+		l.addToxic(t, toxic)
 	}
 	require.NoError(t, l.proxy.Start())
 	t.Cleanup(l.proxy.Stop)
@@ -50,7 +50,7 @@ func startLink(t *testing.T, toxics ...string) *link {
 	return l
 }
 
-func (l *link) poison(t *testing.T, toxic string) {
+func (l *link) addToxic(t *testing.T, toxic string) {
 	_, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(toxic))
 	require.NoError(t, err)
 }
@@ -62,7 +62,7 @@ func TestToxiproxyLatencyFailsOnlyPastTheTimeout(t *testing.T) {
 
 	var got echo
 	require.NoError(t, bin.Get(t.Context(), "/get?call=second", &got))
-	assert.Equal(t, "second", got.Args.Get("call"), "the late reply is not the next call's")
+	assert.Equal(t, "second", got.Args.Get("call"), "the late response is not the next call's")
 }
 
 func TestToxiproxyResetRepeatsOnlyWhatIsSafe(t *testing.T) {
@@ -125,7 +125,7 @@ func TestToxiproxyTrickleEndsACallButNotAStream(t *testing.T) {
 	assert.Len(t, readBody(t, stream), 20000)
 }
 
-func TestToxiproxyReplyInTinyPiecesIsReadWhole(t *testing.T) {
+func TestToxiproxyResponseInTinyPiecesIsReadWhole(t *testing.T) {
 	t.Parallel()
 	bin := newPeer(t, startLink(t, `{"type": "slicer", "attributes": {"average_size": 2, "delay": 50}}`).url)
 	for range 2 {
@@ -142,7 +142,7 @@ func TestToxiproxyBlackHoleOpensTheBreakerUntilItHeals(t *testing.T) {
 	bin := newPeer(t, link.url, service.WithBreakerThreshold(3), service.WithBreakerCooldown(3*time.Second))
 	require.NoError(t, bin.Get(t.Context(), "/get", nil))
 
-	link.poison(t, blackHole)
+	link.addToxic(t, blackHole)
 	assert.Contains(t, bin.app.Call(http.MethodGet, "/.well-known/health", nil).Body, "DEGRADED")
 	for range 3 { // a caller's own limit counts only after a second
 		require.ErrorIs(t, bin.Get(t.Context(), "/get", nil, service.Timeout(1200*time.Millisecond)), context.DeadlineExceeded)
@@ -158,14 +158,14 @@ func TestToxiproxyOneBadReplicaFailsNoCall(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
 		toxic, metric string
-		remedy        service.Option
+		option        service.Option
 	}{
 		"a reset is retried elsewhere":     {reset, "retries_total", service.WithMaxRetries(1)},
 		"a black hole is hedged elsewhere": {blackHole, "hedges_won_total", service.WithHedgeAfter(100 * time.Millisecond)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			good, bad := startLink(t), startLink(t, test.toxic)
-			bin := newPeer(t, good.url, service.WithEndpoints(good.proxy.Listen, bad.proxy.Listen), test.remedy)
+			bin := newPeer(t, good.url, service.WithEndpoints(good.proxy.Listen, bad.proxy.Listen), test.option)
 			eventually(t, func(c *assert.CollectT) {
 				assert.NoError(t, bin.Get(t.Context(), "/get", nil))
 				assert.GreaterOrEqual(c, bin.count(c, test.metric), 2)

@@ -43,7 +43,7 @@ func TestStatusAnswersWithTheKeysAtServiceURL(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	if failed := app.Call("GET", "/status", nil); failed.Status != http.StatusBadGateway {
-		t.Errorf("a cut reply gave %d", failed.Status)
+		t.Errorf("a cut response gave %d", failed.Status)
 	}
 }
 
@@ -58,12 +58,13 @@ func TestTheBuiltInAuthServiceDemandsItsOwnToken(t *testing.T) {
 		t.Fatal(err)
 	}
 	for method, path := range map[string]string{"GET": "/keys", "POST": "/oauth/token"} {
-		reply, err := app.GetService("stranger").Do(t.Context(), method, path, nil)
+		response, err := app.GetService("stranger").Do(t.Context(), method, path, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if reply.Body.Close(); reply.StatusCode != http.StatusUnauthorized {
-			t.Errorf("%s with no credentials gave %d", path, reply.StatusCode)
+		response.Body.Close()
+		if response.StatusCode != http.StatusUnauthorized {
+			t.Errorf("%s with no credentials gave %d", path, response.StatusCode)
 		}
 	}
 }
@@ -74,12 +75,12 @@ func TestTheTourShowsARetryThenTheBreakerOpenAndRecover(t *testing.T) {
 	})
 	server := httptest.NewServer(app)
 	defer server.Close()
-	reply, err := server.Client().Get(server.URL + "/breaker")
+	response, err := server.Client().Get(server.URL + "/breaker")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer reply.Body.Close()
-	events := bufio.NewScanner(reply.Body)
+	defer response.Body.Close()
+	events := bufio.NewScanner(response.Body)
 	expect := func(state string, statuses ...int) {
 		t.Helper()
 		for _, want := range statuses {

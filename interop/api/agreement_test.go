@@ -137,12 +137,12 @@ func checkAgreement(t *testing.T, seed uint64, requests int, opts ...zero.Option
 		response.Body.Close()
 		statuses[response.StatusCode]++
 
-		exchange := fmt.Sprintf("%s %s %v %s\ngave %d %s", request.Method, request.URL, request.Header, sent, response.StatusCode, received)
-		require.Equal(t, verdict != nil, response.StatusCode == http.StatusUnprocessableEntity, "%s\nkin-openapi says: %v", exchange, verdict)
-		require.NotNil(t, route.Operation.Responses.Status(response.StatusCode), exchange)
+		summary := fmt.Sprintf("%s %s %v %s\ngave %d %s", request.Method, request.URL, request.Header, sent, response.StatusCode, received)
+		require.Equal(t, verdict != nil, response.StatusCode == http.StatusUnprocessableEntity, "%s\nkin-openapi says: %v", summary, verdict)
+		require.NotNil(t, route.Operation.Responses.Status(response.StatusCode), summary)
 		require.NoError(t, openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
 			RequestValidationInput: input, Status: response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(received)), Options: options,
-		}), exchange)
+		}), summary)
 	}
 	t.Log(statuses)
 	for _, status := range []int{200, 201, 204, 422} {

@@ -42,17 +42,17 @@ func TestAGRPCClientCallsConnectThroughMount(t *testing.T) {
 	defer conn.Close()
 
 	const method = "/greet.v1.Greeter/Greet"
-	var reply wrapperspb.StringValue
+	var response wrapperspb.StringValue
 	var header metadata.MD
 	ctx := metadata.AppendToOutgoingContext(t.Context(), "x-api-key", "key", "x-correlation-id", "abc")
-	require.NoError(t, conn.Invoke(ctx, method, wrapperspb.String("Ann"), &reply, grpc.Header(&header)))
-	require.Equal(t, "Hello Ann, from key-1", reply.GetValue())
+	require.NoError(t, conn.Invoke(ctx, method, wrapperspb.String("Ann"), &response, grpc.Header(&header)))
+	require.Equal(t, "Hello Ann, from key-1", response.GetValue())
 	require.Equal(t, []string{"abc"}, header.Get("x-correlation-id"))
 	require.Equal(t, "abc", words.Requests()[0].Header.Get("X-Correlation-ID"))
 
-	require.Equal(t, codes.Unauthenticated, status.Code(conn.Invoke(t.Context(), method, wrapperspb.String("Ann"), &reply)))
+	require.Equal(t, codes.Unauthenticated, status.Code(conn.Invoke(t.Context(), method, wrapperspb.String("Ann"), &response)))
 	words.On("GET /greeting", zerotest.Reply{Status: http.StatusBadRequest})
-	require.Equal(t, codes.Unavailable, status.Code(conn.Invoke(ctx, method, wrapperspb.String("Ann"), &reply)))
+	require.Equal(t, codes.Unavailable, status.Code(conn.Invoke(ctx, method, wrapperspb.String("Ann"), &response)))
 }
 
 func TestAGraphQLQueryWorksThroughMount(t *testing.T) {

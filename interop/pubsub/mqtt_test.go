@@ -134,7 +134,7 @@ func TestMQTTASlowMessageDoesNotStallTheRest(t *testing.T) {
 	calls.Expect(pubsubtest.Numbers(100)...)
 }
 
-// A member that never says goodbye, as when its machine loses power, is written here by hand in format 1.
+// The test writes, in format 1, what a member leaves behind when its machine loses power.
 func TestMQTTRecoversTheSessionOfASilentMember(t *testing.T) {
 	t.Parallel()
 	broker, target := startMosquitto(t)

@@ -1,2 +1,2 @@
-// Package shop tests cmd/example-shop as a process, with real servers round it.
+// Package shop tests cmd/example-shop as a process, against real servers.
 package shop

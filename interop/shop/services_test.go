@@ -35,16 +35,16 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
-	luck := rand.Float64()
-	if luck < l.failShare/3 {
+	random := rand.Float64()
+	if random < l.failShare/3 {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
 	l.record(r.Header.Get("Idempotency-Key"), call.Order)
 	switch {
-	case luck < l.failShare*2/3:
+	case random < l.failShare*2/3:
 		w.WriteHeader(http.StatusInternalServerError)
-	case luck < l.failShare:
+	case random < l.failShare:
 		panic(http.ErrAbortHandler)
 	}
 }

@@ -111,9 +111,9 @@ func (c customer) order(r replica, key string) (id string, err error) {
 	if response.StatusCode != http.StatusCreated {
 		return "", fmt.Errorf("the order got %s", response.Status)
 	}
-	var reply struct{ Data struct{ ID string } }
-	err = json.NewDecoder(response.Body).Decode(&reply)
-	return reply.Data.ID, err
+	var body struct{ Data struct{ ID string } }
+	err = json.NewDecoder(response.Body).Decode(&body)
+	return body.Data.ID, err
 }
 
 func (c customer) send(r replica, method, path, body, key string) (*http.Response, error) {

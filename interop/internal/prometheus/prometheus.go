@@ -57,15 +57,15 @@ func (s Server) Query(t require.TestingT, expression string) (values []string) {
 	response, err := http.PostForm(s.url+"/api/v1/query", url.Values{"query": {expression}})
 	require.NoError(t, err)
 	defer response.Body.Close()
-	var reply struct {
+	var body struct {
 		Error string
 		Data  struct {
 			Result []struct{ Value [2]json.RawMessage }
 		}
 	}
-	require.NoError(t, json.NewDecoder(response.Body).Decode(&reply))
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", expression, reply.Error)
-	for _, sample := range reply.Data.Result {
+	require.NoError(t, json.NewDecoder(response.Body).Decode(&body))
+	require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", expression, body.Error)
+	for _, sample := range body.Data.Result {
 		if value := strings.Trim(string(sample.Value[1]), `"`); value != "NaN" {
 			values = append(values, value)
 		}
