@@ -1,6 +1,7 @@
 package servertest
 
 import (
+	"fmt"
 	"net"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ func StartNATS(t *testing.T, options server.Options) *NATS {
 }
 
 // URL returns the server's address, with the scheme nats even if it has TLS.
-func (s *NATS) URL() string { return "nats://" + s.running.Addr().String() }
+func (s *NATS) URL() string { return fmt.Sprint("nats://127.0.0.1:", s.options.Port) }
 
 // Start starts a server that was stopped.
 func (s *NATS) Start() {
