@@ -26,9 +26,10 @@ type violations struct {
 	examples []string
 }
 
-func (o *violations) add(example string) {
-	if o.count++; o.count <= 3 {
-		o.examples = append(o.examples, example)
+func (v *violations) add(example string) {
+	v.count++
+	if v.count <= 3 {
+		v.examples = append(v.examples, example)
 	}
 }
 
@@ -130,8 +131,7 @@ func (res *results) checkFlat(name, metric string, unit, allowed float64) check 
 		for _, sample := range res.samples[len(res.samples)*(n-1)/5 : len(res.samples)*n/5] {
 			values = append(values, sample[metric]/unit)
 		}
-		median, _ := harness.Median(values) // 0 fails the check
-		return median
+		return harness.Median(values) // 0 fails the check
 	}
 	early, late := medianOfFifth(2), medianOfFifth(5)
 	c := check{name: name, summary: fmt.Sprintf("%.4g early, %.4g late (at most %g more)", early, late, allowed)}

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zero/zero/internal/testserver"
+	"github.com/zero/zero/interop/internal/servertest"
 )
 
 // NeedsBackends reports whether query is about the database, messages or
@@ -30,9 +30,7 @@ type Server struct{ url, deployDir, job string }
 
 // Start runs the shipped files against target, with their intervals and waits cut short.
 func Start(t *testing.T, deployDir, job, target string) Server {
-	process, err := testserver.NewProcess("prometheus")
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, process.Close()) })
+	process := servertest.CloseAtEnd(t)(testserver.NewProcess("prometheus"))
 	s := Server{"http://" + process.Addr, deployDir, job}
 
 	scrape := s.read(t, "prometheus/prometheus.yml")
@@ -59,15 +57,15 @@ func (s Server) Query(t require.TestingT, expression string) (values []string) {
 	response, err := http.PostForm(s.url+"/api/v1/query", url.Values{"query": {expression}})
 	require.NoError(t, err)
 	defer response.Body.Close()
-	var reply struct {
+	var body struct {
 		Error string
 		Data  struct {
 			Result []struct{ Value [2]json.RawMessage }
 		}
 	}
-	require.NoError(t, json.NewDecoder(response.Body).Decode(&reply))
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", expression, reply.Error)
-	for _, sample := range reply.Data.Result {
+	require.NoError(t, json.NewDecoder(response.Body).Decode(&body))
+	require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", expression, body.Error)
+	for _, sample := range body.Data.Result {
 		if value := strings.Trim(string(sample.Value[1]), `"`); value != "NaN" {
 			values = append(values, value)
 		}
