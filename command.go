@@ -70,12 +70,15 @@ func (a *App) runCommand(ctx context.Context, name string, args []string) error 
 	i := slices.IndexFunc(commands, func(c command) bool { return c.name == name })
 	var err error
 	switch {
+	case i >= 0:
+		err = a.startAndRun(ctx, commands[i], args)
 	case name == helpCommand:
 		err = listCommands(os.Stdout, commands)
-	case i < 0:
-		err = fmt.Errorf("zero: there is no command %q; the command %s lists them", name, helpCommand)
 	default:
-		err = a.startAndRun(ctx, commands[i], args)
+		err = fmt.Errorf("zero: there is no command %q; the command %s lists them", name, helpCommand)
+	}
+	if i < 0 {
+		a.lifecycle.dropShutdownHooks() // they would use components that never started
 	}
 	if stopErr := a.stopWithinLimit(ctx, nil); stopErr != nil {
 		return errors.Join(err, stopErr)

@@ -39,6 +39,7 @@ func runCommandChild() {
 		log.Fatal(err)
 	}
 	app.OnStartup(func(context.Context) error { fmt.Println("[hook]"); return nil })
+	app.OnShutdown(func(context.Context) error { fmt.Println("(shutdown hook)"); return nil })
 	err = errors.Join(
 		app.AddComponent("a", printedComponent{app, "a"}),
 		app.AddComponent("b", printedComponent{app, "b"}),
@@ -102,6 +103,9 @@ func TestTheFirstArgumentChoosesACommandOrServing(t *testing.T) {
 				if line[0] == '[' {
 					events += strings.TrimSpace(line)
 				}
+			}
+			if ran := strings.Contains(output.String(), "(shutdown hook)"); ran != strings.Contains(test.events, "[start") {
+				t.Errorf("the shutdown hook ran: %t", ran)
 			}
 			served := strings.Contains(test.events, "[worker]")
 			if (err != nil) != test.fails || events != test.events || !holdsAll(output.String(), test.output) || strings.Contains(output.String(), "listening") != served {

@@ -26,6 +26,12 @@ func (a *App) OnShutdown(hook func(context.Context) error) {
 	a.lifecycle.onShutdown = append(a.lifecycle.onShutdown, hook)
 }
 
+func (l *lifecycle) dropShutdownHooks() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onShutdown = nil
+}
+
 // Close stops an App that was never run, such as one used as an http.Handler, as
 // [App.RunContext] would; ctx limits the drain. It interrupts an [App.Start] that
 // is under way, and does nothing to an App that has stopped.
