@@ -35,8 +35,9 @@ const (
 // Pings keep a quiet connection open. A peer that stops answering them, or
 // stops reading, is dropped, and ctx is cancelled.
 func (r *Router) WebSocket(pattern string, handler func(ctx *Context, conn *websocket.Conn) error, opts ...RouteOption) {
-	opts = append([]RouteOption{Timeout(0), MaxBodySize(defaultMessageSize)}, opts...)
-	r.Handle(http.MethodGet, pattern, func(ctx *Context) error { return serveWebSocket(ctx, handler) }, opts...)
+	group := *r // a group's size limit overrides the default, but its timeout is for requests
+	group.options = slices.Concat([]RouteOption{MaxBodySize(defaultMessageSize)}, r.options, []RouteOption{Timeout(0)})
+	group.Get(pattern, func(ctx *Context) error { return serveWebSocket(ctx, handler) }, opts...)
 }
 
 // Subprotocols names the subprotocols that a WebSocket route speaks, the

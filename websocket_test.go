@@ -90,8 +90,11 @@ func TestAWebSocketMessagePastTheLimitClosesWith1009(t *testing.T) {
 	app := serve(t, nil, func(app *zero.App) {
 		app.WebSocket("/default", echoesMessages)
 		app.WebSocket("/small", echoesMessages, zero.MaxBodySize(10))
+		group := app.With(zero.MaxBodySize(20))
+		group.WebSocket("/group", echoesMessages)
+		group.WebSocket("/own", echoesMessages, zero.MaxBodySize(30))
 	})
-	for target, limit := range map[string]int{"/default": 1 << 20, "/small": 10} {
+	for target, limit := range map[string]int{"/default": 1 << 20, "/small": 10, "/group": 20, "/own": 30} {
 		conn := app.connect(target)
 		wantEcho(t, conn, strings.Repeat("x", limit))
 		must(t, conn.Write(t.Context(), websocket.MessageText, make([]byte, limit+1)))
