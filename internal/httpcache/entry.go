@@ -30,8 +30,10 @@ func NewEntry(status int, h http.Header, sent time.Time) *Entry {
 	for name := range header.Items(h, "Connection") {
 		e.Response.Header.Del(name)
 	}
-	// A cookie is for the one caller that it was given to. The rest describe a connection.
-	for _, name := range [...]string{"Set-Cookie", "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Upgrade"} {
+	// A cookie is for the one caller that it was given to. The rest are for a connection or a proxy (section 3.1).
+	for _, name := range [...]string{
+		"Set-Cookie", "Connection", "Keep-Alive", "Proxy-Connection", "Upgrade", "Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization",
+	} {
 		delete(e.Response.Header, name)
 	}
 	for _, line := range h["Cache-Control"] {
@@ -39,22 +41,30 @@ func NewEntry(status int, h http.Header, sent time.Time) *Entry {
 	}
 
 	// Section 4.2.3. Date has whole seconds, so the apparent age has too.
-	date, err := http.ParseTime(h.Get("Date"))
-	if err != nil {
+	date, ok := parseDate(h.Get("Date"))
+	if !ok {
 		date = now
 	}
 	firstAge, _, _ := strings.Cut(h.Get("Age"), ",")
 	age := parseSeconds(strings.TrimSpace(firstAge))
 	e.born = now.Add(-min(max(now.Sub(date).Truncate(time.Second), age+now.Sub(sent)), forever))
 
-	switch expires, err := http.ParseTime(h.Get("Expires")); {
+	switch expires, ok := parseDate(h.Get("Expires")); {
 	case e.directives.noCache:
 	case e.directives.maxAge.given:
 		e.lifetime = e.directives.maxAge.Duration
-	case err == nil:
+	case ok:
 		e.lifetime = min(max(expires.Sub(date), 0), forever)
 	}
 	return e
+}
+
+// parseDate refuses a zone other than GMT (section 4.2). net/http would take it
+// for the local zone or for GMT, and be wrong by hours.
+func parseDate(text string) (date time.Time, ok bool) {
+	date, err := http.ParseTime(text)
+	zone, _ := date.Zone()
+	return date, err == nil && (zone == "GMT" || zone == "UTC")
 }
 
 // IsKeyed reports whether a request's header tells entries apart. All do but
@@ -99,7 +109,7 @@ func (e *Entry) Satisfies(request *Directives) bool {
 		return false
 	}
 	age, limit := time.Since(e.born), e.lifetime-request.minFresh.Duration
-	if !e.directives.mustRevalidate {
+	if !e.directives.mustRevalidate && !request.minFresh.given { // the stricter directive wins
 		limit += request.maxStale.Duration
 	}
 	return age < limit && (!request.maxAge.given || age <= request.maxAge.Duration)
@@ -120,20 +130,31 @@ func (e *Entry) SatisfiesOnError(request *Directives) bool {
 // UpdatedHeader returns e's header as a 304 changes it (section 3.2), or false
 // if the 304 is about another version of the resource.
 func (e *Entry) UpdatedHeader(notModified http.Header) (updated http.Header, ok bool) {
-	// Weakly, because a server that compresses weakens the tag of a 200 but not of a 304.
-	weakTag := func(h http.Header) string { return strings.TrimPrefix(h.Get("Etag"), "W/") }
-	if tag, own := weakTag(notModified), weakTag(e.Response.Header); tag != "" && own != "" && tag != own {
+	if !e.hasValidatorOf(notModified) {
 		return nil, false
 	}
 	updated = e.Response.Header.Clone()
 	delete(updated, "Age")
 	delete(updated, "Date")
 	changes := maps.Clone(notModified)
-	for _, name := range [...]string{"Content-Length", "Content-Encoding", "Content-Type"} { // they describe the stored bytes
+	for _, name := range [...]string{"Content-Length", "Content-Encoding", "Content-Type", "Etag"} { // they describe the stored bytes
 		delete(changes, name)
 	}
 	maps.Copy(updated, changes)
 	return updated, true
+}
+
+// hasValidatorOf reports whether a 304 is about e's version (section 4.3.4). One
+// with no validator is taken to be, as it answers a condition on e alone.
+func (e *Entry) hasValidatorOf(notModified http.Header) bool {
+	own := e.Response.Header
+	if tag := notModified.Get("Etag"); tag != "" {
+		// Weakly, because a server that compresses weakens the tag of a 200 but not of a 304.
+		return strings.TrimPrefix(tag, "W/") == strings.TrimPrefix(own.Get("Etag"), "W/")
+	}
+	modified, ok := parseDate(notModified.Get("Last-Modified"))
+	ownModified, hasOwn := parseDate(own.Get("Last-Modified"))
+	return !ok || !hasOwn || modified.Equal(ownModified)
 }
 
 // CloneHeader returns a header that the caller owns, with e's present Age.

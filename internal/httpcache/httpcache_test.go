@@ -13,8 +13,13 @@ import (
 	"github.com/zero/zero/internal/httpcache"
 )
 
-// entry has header lines that are separated by |. In a bubble, now is the start of 2000.
+// entry has the header that headerOf makes. In a bubble, now is the start of 2000.
 func entry(lines string) *httpcache.Entry {
+	return httpcache.NewEntry(http.StatusOK, headerOf(lines), time.Now())
+}
+
+// headerOf reads lines that are separated by |. One with no name is a Cache-Control.
+func headerOf(lines string) http.Header {
 	header := http.Header{}
 	for line := range strings.SplitSeq(lines, "|") {
 		name, value, ok := strings.Cut(line, ": ")
@@ -23,7 +28,7 @@ func entry(lines string) *httpcache.Entry {
 		}
 		header.Add(name, value)
 	}
-	return httpcache.NewEntry(http.StatusOK, header, time.Now())
+	return header
 }
 
 func TestForHowManySecondsAnEntryIsUsed(t *testing.T) {
@@ -45,6 +50,9 @@ func TestForHowManySecondsAnEntryIsUsed(t *testing.T) {
 		{minuteOn + "|Date: Sat, 01 Jan 2000 00:00:50 GMT", "", 10, 0},
 		{minuteOn + "|max-age=5", "", 5, 0},
 		{"Expires: 0", "", 0, 0},
+		{"Expires: Saturday, 01-Jan-00 00:01:00 GMT", "", 60, 0},
+		{"Expires: Sat Jan  1 00:01:00 2000", "", 60, 0},
+		{"Expires: Saturday, 01-Jan-00 00:01:00 JST", "", 0, 0},
 		{"Last-Modified: Mon, 01 Jan 1990 00:00:00 GMT", "", 0, 0},
 		{`max-age=60, no-cache="X", stale-if-error=9`, "max-stale", 0, 0},
 		{"max-age=60, stale-if-error=9", "", 60, 69},
@@ -54,6 +62,7 @@ func TestForHowManySecondsAnEntryIsUsed(t *testing.T) {
 		{"max-age=60", "max-age=9", 10, 0},
 		{"max-age=60", "min-fresh=20", 40, 0},
 		{"max-age=60", "max-stale=20", 80, 0},
+		{"max-age=60", "min-fresh=20, max-stale", 40, 0},
 		{"max-age=60", "stale-if-error=5", 60, 65},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -84,6 +93,37 @@ func TestWhatIsStored(t *testing.T) {
 		if got := entry(lines).Storable(); got != want {
 			t.Errorf("%s: got %t", lines, got)
 		}
+	}
+}
+
+func TestA304UpdatesOnlyTheVersionThatItNames(t *testing.T) {
+	const monday, tuesday = "Last-Modified: Mon, 01 Jan 1990 00:00:00 GMT", "Last-Modified: Tue, 02 Jan 1990 00:00:00 GMT"
+	for _, tc := range []struct {
+		stored, notModified string
+		updates             bool
+	}{
+		{`Etag: "a"`, `Etag: "a"`, true},
+		{`Etag: "a"`, `Etag: "b"`, false},
+		{`Etag: W/"a"`, `Etag: "a"`, true},
+		{`Etag: "a"`, "max-age=1", true},
+		{`Etag: "a"|` + monday, `Etag: "a"|` + tuesday, true},
+		{monday, monday, true},
+		{monday, "Last-Modified: Monday, 01-Jan-90 00:00:00 GMT", true},
+		{monday, `Etag: "b"|` + monday, false}, // it may have changed within that second
+		{tuesday, monday, false},               // a rollback
+	} {
+		e := entry(tc.stored)
+		updated, ok := e.UpdatedHeader(headerOf(tc.notModified))
+		if ok != tc.updates || ok && updated.Get("Etag") != e.Response.Header.Get("Etag") {
+			t.Errorf("%+v: got %v, %t", tc, updated, ok)
+		}
+	}
+}
+
+func TestHeadersOfOneCallerConnectionOrProxyAreNotStored(t *testing.T) {
+	e := entry("X-Kept: 1|Set-Cookie: a=1|Connection: x-hop|X-Hop: 1|Keep-Alive: 1|Proxy-Authenticate: 1|Proxy-Authentication-Info: 1|Proxy-Authorization: 1")
+	if h := e.Response.Header; len(h) != 1 || h["X-Kept"] == nil {
+		t.Errorf("got %v", h)
 	}
 }
 
