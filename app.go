@@ -154,7 +154,7 @@ func (a *App) openStatic() error {
 	case !errors.Is(err, fs.ErrNotExist):
 		a.Logger.Warn("not serving static files", zap.Error(err))
 	}
-	if name := a.settings.staticFallback; name != "" && (a.static == nil || !a.static.Has(name)) {
+	if name := a.settings.staticFallback; name != "" && !a.hasStaticFile(name) {
 		return errors.New("STATIC_FALLBACK must name a file in STATIC_DIR, such as index.html")
 	}
 	return nil

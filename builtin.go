@@ -60,18 +60,16 @@ func (r *routes) isMetrics(path string) bool { return r.metrics != nil && path =
 // servesAPIDocs keeps a route such as /* from hiding the API's description. One
 // that names /.well-known is taken to mean it.
 func (a *App) servesAPIDocs(target routing.Target, found *route) bool {
-	return apidocs.IsPath(target.Path) && (target.Method == http.MethodGet || target.Method == http.MethodHead) &&
+	return apidocs.IsPath(target.Path) && isGetOrHead(target.Method) &&
 		(found == nil || !strings.HasPrefix(found.Pattern, "/.well-known/")) && (a.routes.openAPI != nil || a.hasOpenAPIFile())
 }
 
-func (a *App) hasOpenAPIFile() bool { return a.static != nil && a.static.Has(apidocs.SpecFile) }
-
 func (a *App) serveAPIDocs(ctx *Context) error {
 	switch {
-	case a.routes.openAPI == nil:
-		return notFoundIfMissing(a.static.Serve(ctx.Response(), ctx.request))
 	case ctx.request.URL.Path != apidocs.SpecPath:
 		return notFoundIfMissing(apidocs.ServeUI(ctx.Response(), ctx.request))
+	case a.routes.openAPI == nil:
+		return notFoundIfMissing(a.serveOpenAPIFile(ctx))
 	}
 	document, err := a.routes.openAPI()
 	if err != nil {
@@ -115,10 +113,8 @@ func (a *App) serveUnmatched(ctx *Context) error {
 	if allowed := a.routes.table.Allowed(ctx.state.match.Path); allowed != nil {
 		return methodNotAllowed(ctx, allowed...)
 	}
-	if a.static != nil && !a.routeHidesFile(ctx) {
-		if err := a.serveStatic(ctx); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if err := a.serveStatic(ctx); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	if a.routes.notFound == nil {
 		return NewError(http.StatusNotFound, "")
@@ -127,35 +123,21 @@ func (a *App) serveUnmatched(ctx *Context) error {
 	return a.routes.notFound(ctx)
 }
 
-// routeHidesFile reports whether the file that the request names has the path of a
-// route, which may guard it. The request missed that route if it escaped a slash,
-// or if middleware chose another path to route by.
-func (a *App) routeHidesFile(ctx *Context) bool {
-	file := routing.Target{Method: http.MethodGet, Path: ctx.request.URL.Path}
-	return file.Path != ctx.state.match.Path && a.routes.table.Find(file).Route != nil
-}
-
-func (a *App) serveStatic(ctx *Context) error {
-	err := a.static.Serve(ctx.Response(), ctx.request)
-	if name := a.settings.staticFallback; name != "" && errors.Is(err, fs.ErrNotExist) {
-		return a.static.ServeFallback(ctx.Response(), ctx.request, name)
-	}
-	return err
-}
-
 // NotFound answers the requests that no route or static file does. Its status is
 // 404 unless it sets another, redirects or sends a file. Call it before the app serves.
 func (a *App) NotFound(handler Handler) { a.routes.notFound = handler }
 
 func readOnly(handler http.Handler) Handler {
 	return func(ctx *Context) error {
-		if ctx.request.Method != http.MethodGet && ctx.request.Method != http.MethodHead {
+		if !isGetOrHead(ctx.request.Method) {
 			return methodNotAllowed(ctx, http.MethodGet, http.MethodHead)
 		}
 		handler.ServeHTTP(ctx.Response(), ctx.request)
 		return nil
 	}
 }
+
+func isGetOrHead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
 
 func methodNotAllowed(ctx *Context, allowed ...string) error {
 	ctx.Response().Header().Set("Allow", strings.Join(allowed, ", "))

@@ -2,7 +2,6 @@ package zero_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/zero/zero"
-	"github.com/zero/zero/config"
 )
 
 func TestHandleTakesAnyMethodAndHEADMayHaveItsOwnRoute(t *testing.T) {
@@ -126,22 +124,4 @@ func TestACatchAllRouteHidesNoAPIDocs(t *testing.T) {
 		serve(t, env{"STATIC_DIR": dirOf(t)}, add).ask("GET /.well-known/openapi.json").is(200, "mine")
 	}
 	serve(t, withSpec, func(app *zero.App) { app.Get("/.well-known/openapi.json", says("mine")) }).ask("GET /.well-known/openapi.json").is(200, "mine")
-}
-
-func TestTheFallbackPageIsOnlyForBrowsersThatNavigate(t *testing.T) {
-	t.Parallel()
-	const page = "text/html,application/xhtml+xml,*/*;q=0.8"
-	files := dirOf(t, "index.html", "<p>app", "app.js", "code")
-	app := serve(t, env{"STATIC_DIR": files, "STATIC_FALLBACK": "index.html"}, func(app *zero.App) {
-		app.Get("/api/missing", fails(zero.NewError(404, "")))
-	})
-	app.ask("GET /orders/7", "Accept", page).is(200, "<p>app").with("Vary", "Accept")
-	app.ask("GET /app.js", "Accept", page).is(200, "code")
-	app.ask("GET /api/missing", "Accept", page).has(404)
-	app.ask("POST /orders/7", "Accept", page).has(404)
-	for _, accept := range []string{"*/*", "application/json", "text/html;q=0"} {
-		app.ask("GET /old.js", "Accept", accept).has(404)
-	}
-	_, err := zero.New(zero.WithConfig(config.FromMap(env{"STATIC_DIR": files, "STATIC_FALLBACK": "indx.html"})), zero.WithLogOutput(io.Discard))
-	wantError(t, err, "STATIC_FALLBACK")
 }

@@ -77,12 +77,23 @@ func (p policy) find(name string, equal func(a, b string) bool) *endpoint {
 // permitsIndexPage applies a rule on a directory to its index.html, and the other
 // way around: a file server gives the same page for both.
 func (p policy) permitsIndexPage(caller *identity.Caller, name string) bool {
-	return !slices.ContainsFunc(p, func(e *endpoint) bool {
-		return !e.prefix && (isIndexPage(name, e.path) || isIndexPage(e.path, name)) && !e.permits(caller, http.MethodGet)
-	})
+	return !slices.ContainsFunc(p, func(e *endpoint) bool { return e.matchesOtherName(name) && !e.permits(caller, http.MethodGet) })
+}
+
+const indexPage = "index.html"
+
+// matchesOtherName reports whether e is for the index page of the directory name,
+// or for the directory of the index page name. A prefix that covers the whole
+// directory does not count, as it matches both names.
+func (e *endpoint) matchesOtherName(name string) bool {
+	if !e.prefix {
+		return isIndexPage(name, e.path) || isIndexPage(e.path, name)
+	}
+	directory, start := path.Split(e.path)
+	return start != "" && strings.EqualFold(directory, name) && strings.HasPrefix(indexPage, strings.ToLower(start))
 }
 
 func isIndexPage(name, directory string) bool {
 	parent, file := path.Split(name)
-	return strings.EqualFold(file, "index.html") && strings.EqualFold(strings.TrimSuffix(parent, "/"), strings.TrimSuffix(directory, "/"))
+	return strings.EqualFold(file, indexPage) && strings.EqualFold(strings.TrimSuffix(parent, "/"), strings.TrimSuffix(directory, "/"))
 }

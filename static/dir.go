@@ -67,7 +67,7 @@ func (d *Dir) Has(name string) bool {
 // Serve answers with the file that the request's path names. Its errors are
 // those of [ServeFile].
 func (d *Dir) Serve(w http.ResponseWriter, r *http.Request) error {
-	if !isGetOrHead(r) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return fs.ErrNotExist
 	}
 	name := r.URL.Path
@@ -78,24 +78,6 @@ func (d *Dir) Serve(w http.ResponseWriter, r *http.Request) error {
 		name = apidocs.SpecFile
 	}
 	return d.serve(w, r, name)
-}
-
-// ServeFallback answers with the file name, whatever the request's path, as a
-// single-page app needs. Only a GET or HEAD that accepts text/html gets it, and
-// none below /.well-known. Its errors are those of [ServeFile].
-func (d *Dir) ServeFallback(w http.ResponseWriter, r *http.Request, name string) error {
-	if !isGetOrHead(r) || strings.HasPrefix(r.URL.Path, "/"+wellKnown) {
-		return fs.ErrNotExist
-	}
-	w.Header().Add("Vary", "Accept")
-	if !content.Accepts(r, "Accept", "text/html") {
-		return fs.ErrNotExist
-	}
-	return d.serve(w, r, name)
-}
-
-func isGetOrHead(r *http.Request) bool {
-	return r.Method == http.MethodGet || r.Method == http.MethodHead
 }
 
 func (d *Dir) serve(w http.ResponseWriter, r *http.Request, name string) error {

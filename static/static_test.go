@@ -281,23 +281,8 @@ func TestSwaggerUIComesWholeFromTheApp(t *testing.T) {
 	}
 }
 
-func TestOnlyARequestForAPageGetsTheFallback(t *testing.T) {
+func TestHasFindsOnlyWhatIsServed(t *testing.T) {
 	dir := openDir(t, site(t))
-	c := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := dir.ServeFallback(w, r, "index.html"); errors.Is(err, fs.ErrNotExist) {
-			httperror.Write(w, r, http.StatusNotFound, "")
-		}
-	}))
-	const browser = "text/html,application/xhtml+xml,*/*;q=0.8"
-	if page := c.want("GET", "/orders/7", 200, "index.html", "Accept", browser); page.Header.Get("Vary") != "Accept" {
-		t.Errorf("headers %v", page.Header)
-	}
-	c.want("HEAD", "/orders/7", 200, "", "Accept", "image/png", "Accept", "text/html;level=1;q=0.1")
-	c.want("POST", "/orders/7", 404, notFound, "Accept", browser)
-	c.want("GET", "/.well-known/security.txt", 404, notFound, "Accept", browser)
-	for _, accept := range []string{"", "*/*", "application/json", "text/html;q=0.0"} {
-		c.want("GET", "/app.js", 404, notFound, "Accept", accept)
-	}
 	if !dir.Has("index.html") || dir.Has("missing.html") || dir.Has(".env") {
 		t.Error("Has disagrees with Serve")
 	}
