@@ -1,7 +1,6 @@
 package zero
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"mime"
@@ -104,10 +103,4 @@ func bodyType(header http.Header) (string, error) {
 		return mediaType, nil
 	}
 	return "", NewError(http.StatusUnsupportedMediaType, "the body's charset must be UTF-8")
-}
-
-// looksLikeJSON spots what curl -d sends when the Content-Type is forgotten.
-func looksLikeJSON(body []byte) bool {
-	body = jsonbody.Trim(body)
-	return bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("["))
 }

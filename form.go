@@ -1,6 +1,7 @@
 package zero
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -63,4 +64,10 @@ func removeUploads(r *http.Request) {
 	if r != nil && r.MultipartForm != nil {
 		_ = r.MultipartForm.RemoveAll() // a handler may have moved the files
 	}
+}
+
+// looksLikeJSON spots what curl -d sends when the Content-Type is forgotten.
+func looksLikeJSON(body []byte) bool {
+	body = jsonbody.Trim(body)
+	return bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("["))
 }

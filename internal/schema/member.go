@@ -230,3 +230,12 @@ func (n *Node) hasUpload(seen map[*structure]bool) bool {
 	seen[n.object] = true
 	return slices.ContainsFunc(n.object.members, func(m *Member) bool { return m.Node.hasUpload(seen) })
 }
+
+// target returns the field of m within the struct v.
+func (m *Member) target(v reflect.Value) reflect.Value {
+	if len(m.Index) == 1 {
+		return v.Field(m.Index[0])
+	}
+	field, _ := m.Target(v) // compiling has checked that it can be reached
+	return field
+}

@@ -218,12 +218,3 @@ func (d *Decoder) setDefaults(m *Member, v reflect.Value) {
 
 // setDefault decodes the default anew, so that no two requests share a slice or a map.
 func (d *Decoder) setDefault(m *Member, v reflect.Value) { d.document(m.Node, v, m.defaultJSON) }
-
-// target returns the field of m within the struct v.
-func (m *Member) target(v reflect.Value) reflect.Value {
-	if len(m.Index) == 1 {
-		return v.Field(m.Index[0])
-	}
-	field, _ := m.Target(v) // compiling has checked that it can be reached
-	return field
-}
