@@ -21,7 +21,7 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/internal/certs/certtest"
-	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/internal/jwks/issuertest"
 	"github.com/zero/zero/middleware"
 	"github.com/zero/zero/service"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/internal/jwks/issuertest"
 	"github.com/zero/zero/middleware"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/zero/zero/internal/certs/issuertest"
 	"github.com/zero/zero/internal/identity"
+	"github.com/zero/zero/internal/jwks/issuertest"
 	"github.com/zero/zero/middleware"
 )
 

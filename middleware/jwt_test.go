@@ -17,8 +17,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/zero/zero/internal/certs/issuertest"
 	"github.com/zero/zero/internal/jwks"
+	"github.com/zero/zero/internal/jwks/issuertest"
 	"github.com/zero/zero/middleware"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	chimiddleware "github.com/go-chi/chi/v5/middleware"
 
-	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/internal/jwks/issuertest"
 	"github.com/zero/zero/middleware"
 )
 

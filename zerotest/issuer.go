@@ -5,7 +5,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/zero/zero/internal/certs/issuertest"
+	"github.com/zero/zero/internal/jwks/issuertest"
 )
 
 // An Issuer is an OAuth server on a loopback port. It publishes a key and signs
