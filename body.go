@@ -20,8 +20,8 @@ func (c *Context) Body() ([]byte, error) {
 	r := c.Request()
 	c.bodyMu.Lock()
 	defer c.bodyMu.Unlock()
-	if kept, ok := r.Body.(*keptBody); ok {
-		return kept.whole, nil
+	if buffered, ok := r.Body.(*bufferedBody); ok {
+		return buffered.whole, nil
 	}
 	c.mu.Lock()
 	consumed := c.bound || c.returned
@@ -33,28 +33,28 @@ func (c *Context) Body() ([]byte, error) {
 	if err := readBody(r, &body); err != nil {
 		return nil, err
 	}
-	kept := &keptBody{whole: body.Bytes}
-	kept.Reset(kept.whole)
-	r.Body = kept
-	return kept.whole, nil
+	buffered := &bufferedBody{whole: body.Bytes}
+	buffered.Reset(buffered.whole)
+	r.Body = buffered
+	return buffered.whole, nil
 }
 
-// A keptBody takes the place of a body that [Context.Body] has read.
-type keptBody struct {
+// A bufferedBody takes the place of a body that [Context.Body] has read.
+type bufferedBody struct {
 	bytes.Reader
 	whole []byte
 }
 
-func (*keptBody) Close() error { return nil }
+func (*bufferedBody) Close() error { return nil }
 
 // requestToBind returns the request as the handler sees it, since the handler
-// may have replaced its body. One that Body kept starts again.
+// may have replaced its body. One that Body has read starts again.
 func (c *Context) requestToBind() *http.Request {
 	c.mu.Lock()
 	r := cmp.Or(c.ownRequest, c.request)
 	c.mu.Unlock()
-	if kept, ok := r.Body.(*keptBody); ok {
-		kept.Reset(kept.whole)
+	if buffered, ok := r.Body.(*bufferedBody); ok {
+		buffered.Reset(buffered.whole)
 	}
 	return r
 }

@@ -87,14 +87,14 @@ func (a *App) startCron() error {
 	var errs []error
 	for _, entry := range snapshot(&a.lifecycle, &a.lifecycle.cron) {
 		errs = append(errs, a.AddWorker("cron "+entry.name, func(worker *Job) error {
-			a.keepSchedule(worker, entry)
+			a.runOnSchedule(worker, entry)
 			return nil
 		}))
 	}
 	return errors.Join(errs...)
 }
 
-func (a *App) keepSchedule(ctx context.Context, entry *cronEntry) {
+func (a *App) runOnSchedule(ctx context.Context, entry *cronEntry) {
 	for due := entry.schedule.Next(time.Now()); !due.IsZero(); {
 		// A timer misses a step of the clock and a machine's sleep, so look again now and then.
 		select {

@@ -46,10 +46,10 @@ func serveEvents(ctx *Context, handler func(*Context, *EventStream) error) error
 	}
 
 	stream := &EventStream{ctx: ctx}
-	var keeper sync.WaitGroup
-	defer keeper.Wait()
+	var keepAlive sync.WaitGroup
+	defer keepAlive.Wait()
 	defer ctx.cancel()
-	keeper.Go(stream.keepAlive)
+	keepAlive.Go(stream.keepAlive)
 	// A client that has stopped reading must not hold up the drain.
 	shortenWriteDeadline := func() {
 		_ = http.NewResponseController(&ctx.state.response).SetWriteDeadline(time.Now().Add(closeTimeout))

@@ -195,7 +195,7 @@ func (a *App) prepare(ctx context.Context) error {
 	if err := panics.CatchAndLog(a.Logger, func() error { a.routes.chain(); return nil }); err != nil {
 		return fmt.Errorf("setting up middleware: %w", err)
 	}
-	return errors.Join(a.checkPermissions(), a.checkOpenAPI())
+	return errors.Join(a.validateRoutePermissions(), a.checkOpenAPI())
 }
 
 func (a *App) startComponents(ctx context.Context) error {

@@ -60,9 +60,9 @@ func (r *Route) checkPermission(caller *identity.Caller, response http.Header) e
 	return nil
 }
 
-// checkPermissions finds routes that no request could ever use, or that were
+// validateRoutePermissions finds routes that no request could ever use, or that were
 // perhaps meant to be open.
-func (a *App) checkPermissions() error {
+func (a *App) validateRoutePermissions() error {
 	var errs []error
 	for _, rt := range a.routes.added {
 		switch {

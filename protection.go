@@ -43,8 +43,8 @@ func newProtection(r *setting.Reader, log *zap.Logger, store window.Store) *prot
 	p.admit, p.allowsOrigin = []middleware.Func{cors, s.shedding(), s.rateLimit(store, p.trustedProxies)}, allowsOrigin
 	p.tls = s.tls()
 	if r.Err() == nil {
-		for _, announce := range s.announcements {
-			announce()
+		for _, write := range s.pendingLogs {
+			write()
 		}
 	}
 	return p
@@ -63,12 +63,12 @@ func (p *protection) close() {
 // feature's variables whether or not it is on.
 type protectionSettings struct {
 	*setting.Reader
-	log           *zap.Logger
-	announcements []func() // logged only if every setting is valid
+	log         *zap.Logger
+	pendingLogs []func() // logged only if every setting is valid
 }
 
-func (s *protectionSettings) announce(message string, fields ...zap.Field) {
-	s.announcements = append(s.announcements, func() { s.log.Info(message, fields...) })
+func (s *protectionSettings) logIfValid(message string, fields ...zap.Field) {
+	s.pendingLogs = append(s.pendingLogs, func() { s.log.Info(message, fields...) })
 }
 
 // reportConfigError reports a constructor's error, if any, under the variable

@@ -29,7 +29,7 @@ func (s *protectionSettings) cors() (cors middleware.Func, allows func(origin st
 	s.reportConfigError(err, map[string]string{
 		"Origins": "CORS_ALLOWED_ORIGINS", "Methods": "CORS_ALLOWED_METHODS", "Headers": "CORS_ALLOWED_HEADERS", "ExposedHeaders": "CORS_EXPOSED_HEADERS",
 	})
-	s.announce("CORS is on", zap.Strings("origins", config.Origins))
+	s.logIfValid("CORS is on", zap.Strings("origins", config.Origins))
 	return cors, config.Allows
 }
 
@@ -41,7 +41,7 @@ func (s *protectionSettings) shedding() middleware.Func {
 	}
 	shed, err := middleware.Shed(limit)
 	s.reportConfigError(err, map[string]string{"maxConcurrent": key})
-	s.announce("load shedding is on", zap.Int("max_concurrent", limit))
+	s.logIfValid("load shedding is on", zap.Int("max_concurrent", limit))
 	return shed
 }
 
@@ -58,21 +58,22 @@ func (s *protectionSettings) rateLimit(store window.Store, defaultProxies client
 	if config.TrustedProxies == nil {
 		config.TrustedProxies = defaultProxies
 	}
-	storeName := s.Choice("RATE_LIMIT_STORE", "memory", "memory", "redis")
+	storeKind := s.Choice("RATE_LIMIT_STORE", "memory", "memory", "redis")
 	if !enabled {
 		if config.Max != defaultMax || config.Window != defaultWindow || config.Header != "" {
-			s.announce("the rate limit is configured but off: RATE_LIMIT_ENABLE=true turns it on")
+			s.logIfValid("the rate limit is configured but off: RATE_LIMIT_ENABLE=true turns it on")
 		}
 		return nil
 	}
-	if storeName == "redis" {
-		if config.Store = store; store == nil {
+	if storeKind == "redis" {
+		config.Store = store
+		if store == nil {
 			s.Fail("RATE_LIMIT_STORE", "is redis, which needs zero.New(zero.WithStore(redisstore.New()))")
 		}
 	}
 	limit, err := middleware.RateLimit(config)
 	s.reportConfigError(err, map[string]string{"Max": "RATE_LIMIT_MAX", "Window": "RATE_LIMIT_WINDOW", "Header": "RATE_LIMIT_KEY"})
-	s.announce("the rate limit is on", zap.Int("max", config.Max), zap.Stringer("window", config.Window), zap.String("store", storeName))
+	s.logIfValid("the rate limit is on", zap.Int("max", config.Max), zap.Stringer("window", config.Window), zap.String("store", storeKind))
 	return limit
 }
 

@@ -45,13 +45,13 @@ func (s *protectionSettings) authentication(p *protection, mode string) {
 		if credentials, ok := s.basicCredentials(users); ok {
 			p.authenticate, err = middleware.Basic(credentials...)
 		}
-		s.announce("Basic authentication is on")
+		s.logIfValid("Basic authentication is on")
 	case authAPIKey:
 		p.authenticate, err = middleware.APIKey(strings.Split(apiKeys, ",")...)
-		s.announce("API key authentication is on")
+		s.logIfValid("API key authentication is on")
 	case authOAuth:
 		err = s.startJWT(p, tokens)
-		s.announce("JWT authentication is on", zap.String("keys", redact.URL(tokens.JWKSURL)),
+		s.logIfValid("JWT authentication is on", zap.String("keys", redact.URL(tokens.JWKSURL)),
 			zap.String("audience", tokens.Audience), zap.String("issuer", tokens.Issuer))
 	default:
 		for _, stray := range [][2]string{
@@ -62,7 +62,7 @@ func (s *protectionSettings) authentication(p *protection, mode string) {
 				s.Fail(stray[0], "is set, but guards nothing until AUTH_MODE is Basic, APIKey or OAuth")
 			}
 		}
-		s.announce("authentication is off")
+		s.logIfValid("authentication is off")
 	}
 	s.reportConfigError(err, map[string]string{
 		"credentials": "AUTH_KEYS", "keys": "AUTH_API_KEYS",
@@ -138,6 +138,6 @@ func (s *protectionSettings) roles(mode string) middleware.Func {
 	}
 	authorize, err := middleware.Roles(rules...)
 	s.reportConfigError(err, map[string]string{"rules": key})
-	s.announce("role checks are on", zap.Int("rules", len(rules)))
+	s.logIfValid("role checks are on", zap.Int("rules", len(rules)))
 	return authorize
 }

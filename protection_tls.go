@@ -36,7 +36,7 @@ func (s *protectionSettings) tls() *tls.Config {
 		s.Fail(key, "is unusable: "+err.Error())
 		return nil
 	}
-	s.announce("TLS is on", zap.String("certificate", certFile))
+	s.logIfValid("TLS is on", zap.String("certificate", certFile))
 	return &tls.Config{
 		MinVersion:     tls.VersionTLS12,
 		NextProtos:     []string{"h2", "http/1.1"},

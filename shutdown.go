@@ -47,13 +47,13 @@ func (a *App) Close(ctx context.Context) error {
 		}
 		l.mu.Lock()
 	}
-	was, mine := l.phase, l.phase == notStarted || l.closable
-	if mine {
+	was, mayStop := l.phase, l.phase == notStarted || l.closable
+	if mayStop {
 		l.phase, l.closable = stopping, false
 	}
 	l.mu.Unlock()
 	switch {
-	case mine:
+	case mayStop:
 		return a.stop(ctx, nil)
 	case was != stopped:
 		return errors.New("zero: the app is running; end the context of RunContext to stop it")

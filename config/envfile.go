@@ -18,10 +18,10 @@ import (
 // unknown or in lower case to the wrong text, and quotes the file in its errors.
 
 const (
-	// gap stands for a $ that godotenv must not expand. No file holds one.
-	gap    = "\x00"
-	blank  = `[\t\v\f\x85\p{Zs}]`
-	advice = "; to keep the text as it is, put the value in single quotes"
+	// hiddenDollar stands for a $ that godotenv must not expand. No file holds one.
+	hiddenDollar = "\x00"
+	blank        = `[\t\v\f\x85\p{Zs}]`
+	advice       = "; to keep the text as it is, put the value in single quotes"
 )
 
 var (
@@ -29,12 +29,12 @@ var (
 	// The groups are the key, the quoted value if any, and the rest of the line.
 	assignment  = regexp.MustCompile(`^` + blank + `*(?:export` + blank + `+)?([A-Za-z_][\w.]*)` + blank + `*=(?:` + blank + `*("(?s:[^"\\]|\\.)*"|'[^']*'))?(.*)`)
 	comment     = regexp.MustCompile(blank + `#.*`)
-	falseQuote  = regexp.MustCompile("^[“”„‘’`]")
+	wrongQuote  = regexp.MustCompile("^[“”„‘’`]")
 	goodEscapes = regexp.MustCompile(`^(?:[^\\]|\\[nr"\\$])*$`)
-	reference   = regexp.MustCompile(gap + `(?:\{\w+\}|\w+|[{(])?`)
+	reference   = regexp.MustCompile(hiddenDollar + `(?:\{\w+\}|\w+|[{(])?`)
 
-	hideBareDollars   = strings.NewReplacer(`\$`, `\$`, `$`, gap)
-	hideQuotedDollars = strings.NewReplacer(`\\`, `\\`, `\$`, `\$`, `$`, gap)
+	hideBareDollars   = strings.NewReplacer(`\$`, `\$`, `$`, hiddenDollar)
+	hideQuotedDollars = strings.NewReplacer(`\\`, `\\`, `\$`, `\$`, `$`, hiddenDollar)
 
 	// It leaves out the name, which may be the tail of a password.
 	errUnsetName = errors.New("has a $ before a name that is not set" + advice)
@@ -74,7 +74,7 @@ func parse(source io.Reader, above, below layer) (values layer, unset error) {
 	return values, unset
 }
 
-// parseValue returns a value with a gap for the $ of each reference.
+// parseValue returns a value with hiddenDollar for the $ of each reference.
 func parseValue(quoted, rest string) (string, error) {
 	value := cmp.Or(quoted, strings.TrimSpace(comment.ReplaceAllString(rest, "")))
 	doubleQuoted := strings.HasPrefix(value, `"`)
@@ -83,7 +83,7 @@ func parseValue(quoted, rest string) (string, error) {
 		return "", errors.New("has no closing quote")
 	case quoted != "" && !ignoredLine.MatchString(rest):
 		return "", errors.New("has text after its closing quote, or lacks that quote")
-	case falseQuote.MatchString(value):
+	case wrongQuote.MatchString(value):
 		return "", errors.New(`starts with a curly quote or a backtick; put the value in plain ' or " quotes`)
 	case !utf8.ValidString(value):
 		return "", errNotUTF8
@@ -111,12 +111,12 @@ type expander struct {
 
 func (e *expander) expand(value string) (expanded string, err error) {
 	expanded = reference.ReplaceAllStringFunc(value, func(match string) string {
-		text, known := lookUpName(e.layers, strings.Trim(match, gap+"{}"))
+		text, known := lookUpName(e.layers, strings.Trim(match, hiddenDollar+"{}"))
 		e.added += len(text)
 		switch {
-		case match == gap:
+		case match == hiddenDollar:
 			return "$"
-		case match == gap+"{" || match == gap+"(":
+		case match == hiddenDollar+"{" || match == hiddenDollar+"(":
 			err = errors.New("has a substitution other than $NAME or ${NAME}" + advice)
 		case e.added > maxFileSize:
 			err = errors.New("takes the file's references past 1 MiB")

@@ -192,7 +192,7 @@ func FuzzAnyTextSurvivesQuoting(f *testing.F) {
 	}
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "\r", `\r`)
 	f.Fuzz(func(t *testing.T, value string) {
-		if !utf8.ValidString(value) || strings.Contains(value, gap) {
+		if !utf8.ValidString(value) || strings.Contains(value, hiddenDollar) {
 			t.Skip()
 		}
 		wantValues(t, fmt.Sprintf(`K="%s" # note`, escape.Replace(value)), layer{"K": value})

@@ -32,7 +32,7 @@ type component struct {
 
 // A run is one call of a check, shared by all who ask meanwhile.
 type run struct {
-	settled  chan struct{} // closed once status and at are set
+	done     chan struct{} // closed once status and at are set
 	status   status
 	at       time.Time
 	returned atomic.Bool
@@ -45,7 +45,7 @@ func (c *component) current(ctx context.Context) *run {
 	previous := up
 	if last := c.latest; last != nil {
 		select {
-		case <-last.settled:
+		case <-last.done:
 		default:
 			return last
 		}
@@ -54,16 +54,16 @@ func (c *component) current(ctx context.Context) *run {
 		}
 		previous = last.status
 	}
-	c.latest = &run{settled: make(chan struct{})}
-	go c.perform(ctx, c.latest, previous)
+	c.latest = &run{done: make(chan struct{})}
+	go c.runCheck(ctx, c.latest, previous)
 	return c.latest
 }
 
-// perform calls the check on the Monitor's context, not on an asker's, so that
+// runCheck calls the check on the Monitor's context, not on an asker's, so that
 // an asker who leaves fails nobody else.
-func (c *component) perform(monitor context.Context, r *run, previous status) {
+func (c *component) runCheck(monitor context.Context, r *run, previous status) {
 	var once sync.Once
-	settle := func(err error) {
+	finish := func(err error) {
 		once.Do(func() {
 			r.status, r.at = up, time.Now()
 			if err != nil {
@@ -72,10 +72,10 @@ func (c *component) perform(monitor context.Context, r *run, previous status) {
 			if r.status != previous && monitor.Err() == nil {
 				c.logChange(err)
 			}
-			close(r.settled)
+			close(r.done)
 		})
 	}
-	overrun := time.AfterFunc(timeLimit, func() { settle(fmt.Errorf("no answer within %v", timeLimit)) })
+	overrun := time.AfterFunc(timeLimit, func() { finish(fmt.Errorf("no answer within %v", timeLimit)) })
 	ctx, cancel := context.WithTimeout(monitor, timeLimit)
 
 	err := errors.New("the check ended its goroutine")
@@ -83,7 +83,7 @@ func (c *component) perform(monitor context.Context, r *run, previous status) {
 		cancel()
 		overrun.Stop()
 		r.returned.Store(true)
-		settle(err)
+		finish(err)
 	}()
 	err = panics.Catch(func() error { return c.check(ctx) })
 }

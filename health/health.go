@@ -131,13 +131,13 @@ func (m *Monitor) add(c *component) error {
 // that probe each other in a chain or a cycle each report only themselves.
 func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
 	withServices := r.Header.Get(header.Probe) != "1"
-	runs, conditions, draining := m.begin(withServices)
+	runs, conditions, draining := m.currentRuns(withServices)
 	overall, components := up, make(map[string]status, len(runs))
 	if draining {
 		overall = down
 	}
 	for c, run := range runs {
-		<-run.settled
+		<-run.done
 		components[c.name] = run.status
 		switch {
 		case run.status == up:
@@ -162,8 +162,8 @@ func (m *Monitor) Ready(w http.ResponseWriter, r *http.Request) {
 	m.write(w, overall, components)
 }
 
-// begin returns the current run of each component that is to be asked.
-func (m *Monitor) begin(withServices bool) (runs map[*component]*run, _ []condition, draining bool) {
+// currentRuns returns the current run of each component that is to be asked.
+func (m *Monitor) currentRuns(withServices bool) (runs map[*component]*run, _ []condition, draining bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.draining {
@@ -211,7 +211,7 @@ func (m *Monitor) Close() {
 	m.mu.Unlock()
 	for _, c := range components {
 		if c.latest != nil { // fixed, now that the Monitor drains
-			<-c.latest.settled
+			<-c.latest.done
 		}
 	}
 }

@@ -33,8 +33,8 @@ type cachedFile struct {
 	load     *loadMeter
 }
 
-// keep reads f and caches it under key, in place of previous, which may be nil.
-func (d *Dir) keep(key string, f file, previous *cachedFile) (*cachedFile, error) {
+// readAndCache reads f and caches it under key, in place of previous, which may be nil.
+func (d *Dir) readAndCache(key string, f file, previous *cachedFile) (*cachedFile, error) {
 	key = strings.Clone(key) // or it would keep its whole request line in memory
 	cached := &cachedFile{name: strings.Clone(f.name), diskPath: filepath.Join(d.path, f.name), version: versionOf(f.info)}
 	cached.settled = cached.version.isSettled() // before the read, which a change may follow
@@ -72,8 +72,8 @@ type loadMeter struct {
 	requests  atomic.Int64
 }
 
-// isHeavy counts a request, and reports whether it may skip the check of the disk.
-func (m *loadMeter) isHeavy() bool {
+// skipsCheck counts a request, and reports whether it may skip the check of the disk.
+func (m *loadMeter) skipsCheck() bool {
 	if now := time.Since(m.created); int64(now) >= m.periodEnd.Load() {
 		m.requests.Store(0) // first, so that no request sees the old count in the new period
 		m.periodEnd.Store(int64(now + checkPeriod))

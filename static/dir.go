@@ -82,7 +82,7 @@ func (d *Dir) Serve(w http.ResponseWriter, r *http.Request) error {
 
 func (d *Dir) serve(w http.ResponseWriter, r *http.Request, name string) error {
 	cached, isCached := d.files.get(name)
-	if isCached && (cached.load.isHeavy() || cached.isCurrent()) {
+	if isCached && (cached.load.skipsCheck() || cached.isCurrent()) {
 		return cached.Serve(w, r)
 	}
 	f, err := find(d.open, name)
@@ -101,7 +101,7 @@ func (d *Dir) serve(w http.ResponseWriter, r *http.Request, name string) error {
 	if f.info.Size() > maxCachedFileBytes {
 		return f.serve(w, r)
 	}
-	if cached, err = d.keep(name, f, cached); err != nil {
+	if cached, err = d.readAndCache(name, f, cached); err != nil {
 		return err
 	}
 	return cached.Serve(w, r)

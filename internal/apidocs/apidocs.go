@@ -23,8 +23,8 @@ const (
 	SpecFile = "openapi.json"
 	// SpecPath is where Swagger UI looks for that document.
 	SpecPath = "/.well-known/" + SpecFile
-	// UIPath is Swagger UI's page. Its assets are below it.
-	UIPath = "/.well-known/swagger"
+	// uiPath is Swagger UI's page. Its assets are below it.
+	uiPath = "/.well-known/swagger"
 )
 
 // Addresses are relative, so that the page works behind a path prefix.
@@ -52,16 +52,16 @@ const swaggerStart = `const ui = SwaggerUIBundle({url: "` + SpecFile + `", dom_i
 }});
 `
 
-// IsPath reports whether urlPath is SpecPath, UIPath or below UIPath.
+// IsPath reports whether urlPath is that of the document, or of Swagger UI or its assets.
 func IsPath(urlPath string) bool {
-	return urlPath == SpecPath || urlPath == UIPath || strings.HasPrefix(urlPath, UIPath+"/")
+	return urlPath == SpecPath || urlPath == uiPath || strings.HasPrefix(urlPath, uiPath+"/")
 }
 
 // ServeUI answers with the page or asset of Swagger UI that r's path names. If
 // there is none, it writes nothing and returns [fs.ErrNotExist].
 func ServeUI(w http.ResponseWriter, r *http.Request) error {
-	if r.URL.Path == UIPath+"/" {
-		content.Redirect(w, r, "../"+path.Base(UIPath))
+	if r.URL.Path == uiPath+"/" {
+		content.Redirect(w, r, "../"+path.Base(uiPath))
 		return nil
 	}
 	a, ok := uiAssets[r.URL.Path]
@@ -91,11 +91,11 @@ type asset struct {
 }
 
 var uiAssets = map[string]asset{
-	UIPath:                           textAsset("index.html", swaggerPage),
-	UIPath + "/start.js":             textAsset("start.js", swaggerStart),
-	UIPath + "/favicon-32x32.png":    {plain: loadOnce("favicon-32x32.png", assets.FS.ReadFile)},
-	UIPath + "/swagger-ui.css":       gzippedAsset("swagger-ui.css"),
-	UIPath + "/swagger-ui-bundle.js": gzippedAsset("swagger-ui-bundle.js"),
+	uiPath:                           textAsset("index.html", swaggerPage),
+	uiPath + "/start.js":             textAsset("start.js", swaggerStart),
+	uiPath + "/favicon-32x32.png":    {plain: loadOnce("favicon-32x32.png", assets.FS.ReadFile)},
+	uiPath + "/swagger-ui.css":       gzippedAsset("swagger-ui.css"),
+	uiPath + "/swagger-ui-bundle.js": gzippedAsset("swagger-ui-bundle.js"),
 }
 
 func textAsset(name, text string) asset {

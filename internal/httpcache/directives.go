@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// forever is the greatest number of seconds that section 1.2.2 asks a cache to tell apart.
-const forever = math.MaxInt32 * time.Second
+// longestAge is the greatest number of seconds that section 1.2.2 asks a cache to tell apart.
+const longestAge = math.MaxInt32 * time.Second
 
 // Directives are those of a request's or a response's Cache-Control.
 type Directives struct {
@@ -68,7 +68,7 @@ func (d *Directives) Add(line string) {
 			d.staleIfError.set(argument)
 		case "max-stale":
 			if argument == "" {
-				d.maxStale = seconds{forever, true}
+				d.maxStale = seconds{longestAge, true}
 			} else {
 				d.maxStale.set(argument)
 			}

@@ -18,7 +18,7 @@ type Entry struct {
 	Body     []byte
 
 	directives Directives
-	born       time.Time     // when its age was 0
+	generated  time.Time     // when its age was 0
 	lifetime   time.Duration // for which it is fresh
 }
 
@@ -47,14 +47,14 @@ func NewEntry(status int, h http.Header, sent time.Time) *Entry {
 	}
 	firstAge, _, _ := strings.Cut(h.Get("Age"), ",")
 	age := parseSeconds(strings.TrimSpace(firstAge))
-	e.born = now.Add(-min(max(now.Sub(date).Truncate(time.Second), age+now.Sub(sent)), forever))
+	e.generated = now.Add(-min(max(now.Sub(date).Truncate(time.Second), age+now.Sub(sent)), longestAge))
 
 	switch expires, ok := parseDate(h.Get("Expires")); {
 	case e.directives.noCache:
 	case e.directives.maxAge.given:
 		e.lifetime = e.directives.maxAge.Duration
 	case ok:
-		e.lifetime = min(max(expires.Sub(date), 0), forever)
+		e.lifetime = min(max(expires.Sub(date), 0), longestAge)
 	}
 	return e
 }
@@ -108,7 +108,7 @@ func (e *Entry) Satisfies(request *Directives) bool {
 	if e == nil || e.directives.noCache || request.DemandsValidation() {
 		return false
 	}
-	age, limit := time.Since(e.born), e.lifetime-request.minFresh.Duration
+	age, limit := time.Since(e.generated), e.lifetime-request.minFresh.Duration
 	if !e.directives.mustRevalidate && !request.minFresh.given { // the stricter directive wins
 		limit += request.maxStale.Duration
 	}
@@ -124,7 +124,7 @@ func (e *Entry) SatisfiesOnError(request *Directives) bool {
 	if !allowed.given && !request.noCache && !request.maxAge.given && !request.minFresh.given {
 		allowed = e.directives.staleIfError
 	}
-	return allowed.given && time.Since(e.born) < e.lifetime+allowed.Duration
+	return allowed.given && time.Since(e.generated) < e.lifetime+allowed.Duration
 }
 
 // UpdatedHeader returns e's header as a 304 changes it (section 3.2), or false
@@ -160,7 +160,7 @@ func (e *Entry) hasValidatorOf(notModified http.Header) bool {
 // CloneHeader returns a header that the caller owns, with e's present Age.
 func (e *Entry) CloneHeader() http.Header {
 	h := e.Response.Header.Clone()
-	h.Set("Age", strconv.FormatInt(int64(time.Since(e.born)/time.Second), 10))
+	h.Set("Age", strconv.FormatInt(int64(time.Since(e.generated)/time.Second), 10))
 	return h
 }
 

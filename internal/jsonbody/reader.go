@@ -39,7 +39,8 @@ func (t target) indirect() (_ target, size int) {
 		case kind == reflect.Interface && t.value.IsValid() && t.value.Elem().Kind() == reflect.Pointer && !t.value.Elem().IsNil():
 			t.typ, t.value = t.value.Elem().Type(), t.value.Elem()
 		case kind == reflect.Pointer:
-			if t.typ = t.typ.Elem(); t.value.IsValid() {
+			t.typ = t.typ.Elem()
+			if t.value.IsValid() {
 				t.value = t.value.Elem()
 			}
 			if !t.value.IsValid() {

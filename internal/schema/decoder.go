@@ -170,7 +170,7 @@ func (d *Decoder) entry(n *Node, v reflect.Value, name string, fill func(reflect
 		return d.record(&fields.Error{Message: "has a name that is not valid", Err: fault.Err})
 	}
 	if v.MapIndex(key).IsValid() {
-		d.fault(repeated)
+		d.fault(msgRepeated)
 		return false
 	}
 	value := reflect.New(n.elem.typ).Elem()
@@ -180,9 +180,9 @@ func (d *Decoder) entry(n *Node, v reflect.Value, name string, fill func(reflect
 }
 
 const (
-	repeated = "appears more than once"
-	unknown  = "is not a known field"
-	notNull  = "must not be null"
+	msgRepeated = "appears more than once"
+	msgUnknown  = "is not a known field"
+	msgNotNull  = "must not be null"
 )
 
 // setTime parses text, which has the format of n.
@@ -208,7 +208,7 @@ func (d *Decoder) checkUnmarshaled(n *Node, v reflect.Value) {
 
 // enter marks v as present, and returns the node and the value within any pointers and Optionals.
 func (d *Decoder) enter(n *Node, v reflect.Value) (*Node, reflect.Value) {
-	for ; n.kind == pointer || n.kind == optional; n = n.elem {
+	for ; n.kind.isWrapper(); n = n.elem {
 		if n.kind == pointer {
 			d.stopIf(d.budget.Spend(n.elem.typ, 1))
 			v = fields.Allocate(v)

@@ -50,7 +50,7 @@ func (n *Node) encodesAsIs(v reflect.Value, depth int) bool {
 	case mapping:
 		return !v.IsNil() && n.elem.kind == scalar
 	case object:
-		return !n.object.filters && !slices.ContainsFunc(n.object.members, func(m *Member) bool {
+		return !n.object.hasExcluded && !slices.ContainsFunc(n.object.members, func(m *Member) bool {
 			if m.Node.kind == scalar {
 				return false
 			}

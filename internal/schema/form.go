@@ -48,7 +48,7 @@ func (d *Decoder) formValue(n *Node, v reflect.Value, inputs []input) {
 	first := inputs[0]
 	allAtEnd := !slices.ContainsFunc(inputs, func(in input) bool { return !in.atEnd() })
 	switch {
-	case !allAtEnd && (n.kind < list || slices.ContainsFunc(inputs, input.atEnd)):
+	case !allAtEnd && (n.kind.isSingle() || n.kind == upload || slices.ContainsFunc(inputs, input.atEnd)):
 		d.fault("does not match the shape of the form")
 	case !allAtEnd && n.kind == list:
 		d.formIndexedList(n, v, inputs)
@@ -64,7 +64,7 @@ func (d *Decoder) formValue(n *Node, v reflect.Value, inputs []input) {
 		d.fillList(n, v, len(inputs), func(i int, element reflect.Value) { d.formValue(n.elem, element, inputs[i:i+1]) })
 	case first.file != nil && !form.IsJSONFile(first.file):
 		d.fault("must be text, not a file")
-	case n.kind <= custom && first.file == nil:
+	case n.kind.isSingle() && first.file == nil:
 		d.fromText(n, v, first.text, true)
 	default:
 		d.formJSON(n, v, first)
@@ -128,7 +128,7 @@ func (d *Decoder) formObject(n *Node, v reflect.Value, inputs []input) {
 			in.key = rest
 			groups[at], names[at] = append(groups[at], in), name
 		} else if s.closed {
-			d.record(&fields.Error{Field: name, Message: unknown})
+			d.record(&fields.Error{Field: name, Message: msgUnknown})
 		}
 	}
 	target, present := d.openObject(n, v)

@@ -45,13 +45,13 @@ func (d *Decoder) value(n *Node, v reflect.Value) {
 		d.null(n, v)
 		return
 	}
-	if n.kind >= pointer {
+	if n.kind.isWrapper() {
 		n, v = d.enter(n, v)
 	}
 	switch {
 	case n.kind == scalar:
 		d.scalar(n, v, first)
-	case n.kind <= custom:
+	case n.kind.isSingle():
 		d.custom(n, v, first)
 	case n.kind == list && first == '[':
 		d.list(n, v)
@@ -83,7 +83,7 @@ func (d *Decoder) null(n *Node, v reflect.Value) {
 	d.literal()
 	switch {
 	case !n.nullable:
-		d.fault(notNull)
+		d.fault(msgNotNull)
 	case n.kind == optional:
 		v.Field(presentField).SetBool(true)
 		v.Field(nullField).SetBool(true)
@@ -222,9 +222,9 @@ func (d *Decoder) skipMember(name string, known, closed bool) {
 	d.path.PushMember(name)
 	d.raw()
 	if known {
-		d.fault(repeated)
+		d.fault(msgRepeated)
 	} else if closed {
-		d.fault(unknown)
+		d.fault(msgUnknown)
 	}
 	d.path.Pop()
 }

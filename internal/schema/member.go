@@ -19,7 +19,7 @@ type structure struct {
 	byField       map[*fields.Field]int // for fields.JSON and fields.Form
 	hasDependents bool
 	closed        bool // unknown members are refused
-	filters       bool // encoding/json would send a field that is not a member
+	hasExcluded   bool // encoding/json would send a field that is not a member
 }
 
 type structureKey struct {
@@ -129,7 +129,7 @@ func (c *compiler) structure(t reflect.Type, isPartial bool) *structure {
 	inJSON, inForm := fields.JSON(t).Fields, fields.Form(t).Fields
 	for i := range inJSON {
 		if field := &inJSON[i]; c.excludes(t, field) {
-			s.filters = true
+			s.hasExcluded = true
 		} else {
 			s.byField[field] = len(s.members)
 			s.members = append(s.members, c.structMember(s, field))
@@ -194,7 +194,7 @@ func (n *Node) takesText() bool {
 	if n = n.inner(); n.kind == list {
 		n = n.elem.inner()
 	}
-	return n.kind <= custom
+	return n.kind.isSingle()
 }
 
 // IsList reports whether n takes several values.

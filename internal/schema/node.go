@@ -36,6 +36,12 @@ const (
 	optional             // an api.Optional, which wraps elem
 )
 
+// isSingle reports whether a value of kind k is decoded as a whole, as one text can be.
+func (k kind) isSingle() bool { return k == scalar || k == quoted || k == custom }
+
+// isWrapper reports whether a node of kind k only wraps its elem.
+func (k kind) isWrapper() bool { return k == pointer || k == optional }
+
 type (
 	// OptionalMarker is the type of the first field of api.Optional.
 	OptionalMarker struct{}
@@ -260,7 +266,7 @@ func isBytes(t reflect.Type) bool {
 
 // inner returns the node within any pointers and Optionals.
 func (n *Node) inner() *Node {
-	for n.kind == pointer || n.kind == optional {
+	for n.kind.isWrapper() {
 		n = n.elem
 	}
 	return n

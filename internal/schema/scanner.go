@@ -103,7 +103,8 @@ func (s *scanner) name() (name string, valid bool) {
 
 // skipName reads a member's name and its colon, if the name is written as quotedName.
 func (s *scanner) skipName(quotedName string) bool {
-	if s.peek(); !strings.HasPrefix(s.text[s.at:], quotedName) {
+	s.peek()
+	if !strings.HasPrefix(s.text[s.at:], quotedName) {
 		return false
 	}
 	s.at += len(quotedName)
@@ -122,7 +123,8 @@ func (s *scanner) literal() string {
 			}
 		}
 	}
-	if s.skip('-'); !s.skip('0') {
+	s.skip('-')
+	if !s.skip('0') {
 		s.digits()
 	}
 	if s.skip('.') {

@@ -140,7 +140,7 @@ func (n *Node) prepare() {
 	if n.elem != nil {
 		n.elem.prepare()
 	}
-	if n.kind == pointer || n.kind == optional {
+	if n.kind.isWrapper() {
 		return
 	}
 	s := n.schema

@@ -76,7 +76,7 @@ func (d *Decoder) fromText(n *Node, v reflect.Value, text string, inForm bool) {
 	}
 	if n.wire == nil && v.Kind() != reflect.Interface { // its unmarshaler may get text as JSON
 		if !n.nullable && strings.TrimSpace(text) == "null" {
-			d.fault(notNull)
+			d.fault(msgNotNull)
 			return
 		}
 		if d.stopIf(d.budget.Cover([]byte(text), v.Addr().Interface())); d.stopped != nil {
