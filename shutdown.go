@@ -26,6 +26,12 @@ func (a *App) OnShutdown(hook func(context.Context) error) {
 	a.lifecycle.onShutdown = append(a.lifecycle.onShutdown, hook)
 }
 
+func (l *lifecycle) dropShutdownHooks() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onShutdown = nil
+}
+
 // Close stops an App that was never run, such as one used as an http.Handler, as
 // [App.RunContext] would; ctx limits the drain. It interrupts an [App.Start] that
 // is under way, and does nothing to an App that has stopped.
@@ -41,13 +47,13 @@ func (a *App) Close(ctx context.Context) error {
 		}
 		l.mu.Lock()
 	}
-	was, mine := l.phase, l.phase == notStarted || l.closable
-	if mine {
+	was, mayStop := l.phase, l.phase == notStarted || l.closable
+	if mayStop {
 		l.phase, l.closable = stopping, false
 	}
 	l.mu.Unlock()
 	switch {
-	case mine:
+	case mayStop:
 		return a.stop(ctx, nil)
 	case was != stopped:
 		return errors.New("zero: the app is running; end the context of RunContext to stop it")
