@@ -125,6 +125,33 @@ func TestNATSDeletesOnlyWhatEveryGroupHandled(t *testing.T) {
 	pubsubtest.Eventually(t, "the rest to be deleted", holds(0))
 }
 
+func TestNATSKeepsDeadLettersThatAGroupHasRead(t *testing.T) {
+	t.Parallel()
+	broker, target := startNATS(t, server.Options{})
+	app := target.NewApp(t)
+	app.Subscribe("orders", func(*zero.Job, *pubsub.Message) error { return errors.New("no") }, pubsub.Retries(0))
+	alerts := app.Subscribe("orders/dlq", nil, pubsub.Group("alerts"))
+	app.Start()
+	stream, err := broker.client().Stream(t.Context(), "zero")
+	must(t, err)
+	app.Publish("orders", "first")
+	alerts.Wait(1)
+	for range 3 { // each round takes a lease, so the group alerts has had its turn to trim
+		pubsubtest.Eventually(t, "the handled message to be deleted", func() bool {
+			_, err := stream.GetLastMsgForSubject(t.Context(), "orders")
+			return errors.Is(err, jetstream.ErrMsgNotFound)
+		})
+		app.Publish("orders", "later")
+	}
+	for letter, err := range app.Bus.DeadLetters(t.Context(), "orders") {
+		must(t, err)
+		if string(letter.Body) == "first" {
+			return
+		}
+	}
+	t.Error("the first dead letter is gone")
+}
+
 func TestNATSSharesAStreamWithOtherPrograms(t *testing.T) {
 	t.Parallel()
 	broker, target := startNATS(t, server.Options{})

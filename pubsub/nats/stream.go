@@ -80,12 +80,16 @@ func anyMatches(patterns []string, subject string) bool {
 }
 
 // trim deletes the messages that every consumer of the topic has acknowledged.
+// Dead letters stay until they are resent, even if a group subscribes to them.
 func (b *broker) trim(ctx context.Context, topic, group string) error {
 	stream, err := b.cover(ctx, topic)
 	if err != nil || stream.CachedInfo().Config.Metadata[formatKey] == "" {
 		return err
 	}
 	floors := map[string]uint64{topic: math.MaxUint64, resendSubject(topic, group): math.MaxUint64}
+	if strings.HasSuffix(topic, "/dlq") {
+		delete(floors, topic)
+	}
 	consumers := stream.ListConsumers(ctx)
 	for info := range consumers.Info() {
 		filters := append([]string{info.Config.FilterSubject}, info.Config.FilterSubjects...)
