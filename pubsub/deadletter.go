@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/redact"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const maxReasonLength = 1024
@@ -24,22 +25,22 @@ type DeadLetter struct {
 }
 
 func newDeadLetter(msg Message, group string, reason error) *Message {
-	headers := map[string]string{headerFormat: formatVersion}
+	headers := map[string]string{format.HeaderFormat: format.Version}
 	maps.Copy(headers, msg.Headers)
-	headers[headerID] = msg.ID // one that came from its place must survive the move
-	headers[headerDeadGroup] = group
-	headers[headerDeadReason] = toPlainText(redact.Error(reason), maxReasonLength)
-	headers[headerDeadTime] = time.Now().UTC().Format(time.RFC3339)
+	headers[format.HeaderID] = msg.ID // one that came from its place must survive the move
+	headers[format.HeaderDeadGroup] = group
+	headers[format.HeaderDeadReason] = toPlainText(redact.Error(reason), maxReasonLength)
+	headers[format.HeaderDeadTime] = time.Now().UTC().Format(time.RFC3339)
 	msg.Headers = headers
 	return &msg
 }
 
 func readDeadLetter(topic string, d *Delivery) *DeadLetter {
 	d.adoptHeaders(topic)
-	letter := &DeadLetter{Group: d.Headers[headerDeadGroup], Reason: d.Headers[headerDeadReason], stored: d}
-	letter.Time, _ = time.Parse(time.RFC3339, d.Headers[headerDeadTime]) // another program's letter may have none
+	letter := &DeadLetter{Group: d.Headers[format.HeaderDeadGroup], Reason: d.Headers[format.HeaderDeadReason], stored: d}
+	letter.Time, _ = time.Parse(time.RFC3339, d.Headers[format.HeaderDeadTime]) // another program's letter may have none
 	d.Headers = maps.Clone(d.Headers)
-	for _, name := range []string{headerDeadGroup, headerDeadReason, headerDeadTime} {
+	for _, name := range []string{format.HeaderDeadGroup, format.HeaderDeadReason, format.HeaderDeadTime} {
 		delete(d.Headers, name)
 	}
 	letter.Message = d.Message

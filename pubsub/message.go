@@ -9,20 +9,12 @@ import (
 
 	"github.com/zero/zero/internal/json"
 	"github.com/zero/zero/internal/jsonbody"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
-// The headers of format version 1.
+// The headers that a publisher may not set.
 const (
-	formatVersion = "1"
-
 	reservedPrefix    = "Zero-"
-	headerFormat      = "Zero-Format"
-	headerID          = "Zero-Message-Id"
-	headerKey         = "Zero-Key"
-	headerTopic       = "Zero-Topic" // in the outbox only
-	headerDeadGroup   = "Zero-Dead-Group"
-	headerDeadReason  = "Zero-Dead-Reason"
-	headerDeadTime    = "Zero-Dead-Time"
 	headerCorrelation = "X-Correlation-ID"
 	headerTraceparent = "traceparent"
 	headerTracestate  = "tracestate"
@@ -91,17 +83,17 @@ func encodeBody(payload any) ([]byte, error) {
 // adoptHeaders completes a message that came from a broker.
 func (m *Message) adoptHeaders(topic string) {
 	m.Topic = topic
-	if id := m.Header(headerID); id != "" {
+	if id := m.Header(format.HeaderID); id != "" {
 		m.ID = id
 	}
-	if key := m.Headers[headerKey]; key != "" {
+	if key := m.Headers[format.HeaderKey]; key != "" {
 		m.Key = key
 	}
 }
 
 func (m *Message) checkFormat() error {
-	if version := m.Headers[headerFormat]; version != "" && version != formatVersion {
-		return Permanent(fmt.Errorf("the message is in format %q, and this program reads %s", version, formatVersion))
+	if version := m.Headers[format.HeaderFormat]; version != "" && version != format.Version {
+		return Permanent(fmt.Errorf("the message is in format %q, and this program reads %s", version, format.Version))
 	}
 	return nil
 }

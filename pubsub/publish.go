@@ -14,6 +14,7 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/transaction"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 // A PublishOption adds to a message.
@@ -76,14 +77,14 @@ func (b *Bus) newMessage(topic string, payload any, opts []PublishOption) (*Mess
 		return nil, err
 	}
 	id := uuid.Must(uuid.NewV7()).String() // the system's random source does not fail
-	msg := &Message{ID: id, Topic: topic, Body: body, Headers: map[string]string{headerFormat: formatVersion, headerID: id}}
+	msg := &Message{ID: id, Topic: topic, Body: body, Headers: map[string]string{format.HeaderFormat: format.Version, format.HeaderID: id}}
 	for _, opt := range opts {
 		if err := opt(msg); err != nil {
 			return nil, err
 		}
 	}
 	if msg.Key != "" {
-		msg.Headers[headerKey] = msg.Key
+		msg.Headers[format.HeaderKey] = msg.Key
 	}
 	headerBytes := 0
 	for name, value := range msg.Headers {
@@ -126,7 +127,7 @@ func (b *Bus) store(ctx context.Context, msg *Message) error {
 	case b.outbox == nil:
 		return errors.New("the context carries a transaction, but Open was given no SQL backend to write in it")
 	case b.relays():
-		msg.Headers[headerTopic], msg.Topic = msg.Topic, outboxTopic
+		msg.Headers[format.HeaderTopic], msg.Topic = msg.Topic, outboxTopic
 	}
 	return b.outbox.Publish(ctx, msg)
 }
@@ -165,8 +166,8 @@ func (b *Bus) newRelay() *subscriber {
 
 func (b *Bus) forward(job *zero.Job, stored *Message) error {
 	msg := *stored
-	msg.Topic, msg.Headers = stored.Headers[headerTopic], maps.Clone(stored.Headers)
-	delete(msg.Headers, headerTopic)
+	msg.Topic, msg.Headers = stored.Headers[format.HeaderTopic], maps.Clone(stored.Headers)
+	delete(msg.Headers, format.HeaderTopic)
 	if err := b.check(&msg); err != nil {
 		return Permanent(err)
 	}

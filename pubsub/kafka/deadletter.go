@@ -12,21 +12,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/groupname"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const (
 	// resentHeader holds the place of the dead letter that a record repeats. Kafka
 	// cannot delete one record, so this is what takes the letter off the list.
 	resentHeader = "Zero-Resent-From"
-	groupHeader  = "Zero-Dead-Group"
 	scanTimeout  = 30 * time.Second
 )
 
 func deadTopic(topic string) string { return topic + "__dlq" }
 
 func resendTopic(topic, group string) string {
-	return topic + "__resend_" + groupname.For(topic, group)
+	return topic + "__resend_" + format.GroupName(topic, group)
 }
 
 func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
@@ -52,7 +51,7 @@ func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsu
 			if !bodies.join(&letter.Message) {
 				return nil
 			}
-			group := letter.Headers[groupHeader]
+			group := letter.Headers[format.HeaderDeadGroup]
 			if resent[group] == nil {
 				if resent[group], err = b.resentPlaces(ctx, topic, group); err != nil {
 					return err

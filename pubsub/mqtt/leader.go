@@ -10,6 +10,8 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const (
@@ -129,7 +131,7 @@ func copyTo(topic string, msg *packets.Publish, redelivered bool) *packets.Publi
 			headers = append(headers, packets.User{Key: name, Value: value()})
 		}
 	}
-	addIfMissing(headerID, newID)
+	addIfMissing(format.HeaderID, newID)
 	if redelivered {
 		addIfMissing(headerRedelivered, func() string { return "true" })
 	}

@@ -24,11 +24,11 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/pubsub"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 // The user properties that this package adds to a message.
 const (
-	headerID          = "Zero-Message-Id"
 	headerRedelivered = "Zero-Redelivered"
 	headerEmpty       = "Zero-Empty" // the dead letter's body stands in for an empty one
 )
@@ -158,18 +158,16 @@ func decode(packet *packets.Publish) *pubsub.Delivery {
 // newID returns an ID that sorts by time.
 func newID() string { return uuid.Must(uuid.NewV7()).String() } // the system's random source does not fail
 
-func deadTopic(topic string) string { return topic + "/dlq" }
-
 // AddDeadLetter retains the letter under a topic of its own, so that it needs no
 // subscriber. A copy goes to the dead-letter topic itself, for any that there are.
 func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	stored := encode(deadTopic(msg.Topic)+"/"+newID(), msg)
+	stored := encode(format.DeadTopic(msg.Topic)+"/"+newID(), msg)
 	stored.Retain = true
 	if len(msg.Body) == 0 { // a broker retains no empty message
 		stored.Payload = []byte("-")
 		stored.Properties.User = append(stored.Properties.User, packets.User{Key: headerEmpty, Value: "true"})
 	}
-	return b.publish(ctx, stored, encode(deadTopic(msg.Topic), msg))
+	return b.publish(ctx, stored, encode(format.DeadTopic(msg.Topic), msg))
 }
 
 // listRetained returns the retained messages that match filter, in the order of their topics.
@@ -186,7 +184,7 @@ func (b *broker) listRetained(ctx context.Context, filter string) ([]*packets.Pu
 
 func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
 	return func(yield func(*pubsub.Delivery, error) bool) {
-		all, err := b.listRetained(ctx, deadTopic(topic)+"/+")
+		all, err := b.listRetained(ctx, format.DeadTopic(topic)+"/+")
 		if err != nil {
 			yield(nil, err)
 			return

@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/zero/zero/pubsub/internal/groupname"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 // names gives the client IDs and the topics of one group of one topic.
 type names struct{ group string }
 
-func namesFor(topic, group string) names { return names{groupname.For(topic, group)} }
+func namesFor(topic, group string) names { return names{format.GroupName(topic, group)} }
 
 func (n names) inboxClientID() string           { return "zero-" + n.group }
 func (n names) memberClientID(id string) string { return n.inboxClientID() + "-" + id }

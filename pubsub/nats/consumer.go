@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/groupname"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 // pullTime bounds how long a pull that a restarting server forgot is waited for.
@@ -42,7 +42,7 @@ type receipt struct {
 func receiptOf(d *pubsub.Delivery) *receipt { return d.Receipt.(*receipt) }
 
 func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub.Consumer, error) {
-	c := &consumer{broker: b, Subscription: sub, durableName: groupname.For(sub.Topic, sub.Group)}
+	c := &consumer{broker: b, Subscription: sub, durableName: format.GroupName(sub.Topic, sub.Group)}
 	var err error
 	if c.stored, err = c.register(ctx); err != nil {
 		return nil, err

@@ -11,16 +11,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/groupname"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 // formatKey is in the metadata of a stream that zero made, and so may trim.
 const formatKey = "zero.format"
 
-func deadSubject(topic string) string { return topic + "/dlq" }
-
 // groupSubject is the start of the subjects that only one group uses.
-func groupSubject(topic, group string) string { return topic + "/zero." + groupname.For(topic, group) }
+func groupSubject(topic, group string) string {
+	return topic + "/zero." + format.GroupName(topic, group)
+}
 
 func resendSubject(topic, group string) string { return groupSubject(topic, group) + ".resend" }
 
@@ -36,7 +36,7 @@ func (b *broker) cover(ctx context.Context, topic string) (jetstream.Stream, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	wanted := []string{topic, deadSubject(topic), topic + "/zero.>"}
+	wanted := []string{topic, format.DeadTopic(topic), topic + "/zero.>"}
 	for { // reads back what it wrote, as another process may be writing too
 		stream, err := b.js.Stream(ctx, b.stream)
 		switch {
@@ -44,7 +44,7 @@ func (b *broker) cover(ctx context.Context, topic string) (jetstream.Stream, err
 			// Interest retention would drop what comes before a topic's first group.
 			_, err = b.js.CreateStream(ctx, jetstream.StreamConfig{
 				Name: b.stream, Subjects: wanted, Replicas: b.replicas, Storage: jetstream.FileStorage,
-				Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew, Metadata: map[string]string{formatKey: "1"},
+				Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardNew, Metadata: map[string]string{formatKey: format.Version},
 			})
 		case err == nil:
 			config := stream.CachedInfo().Config
@@ -87,7 +87,7 @@ func (b *broker) trim(ctx context.Context, topic, group string) error {
 		return err
 	}
 	floors := map[string]uint64{topic: math.MaxUint64, resendSubject(topic, group): math.MaxUint64}
-	if strings.HasSuffix(topic, "/dlq") {
+	if format.IsDeadTopic(topic) {
 		delete(floors, topic)
 	}
 	consumers := stream.ListConsumers(ctx)
@@ -112,7 +112,7 @@ func (b *broker) trim(ctx context.Context, topic, group string) error {
 }
 
 func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	return b.publish(ctx, deadSubject(msg.Topic), msg)
+	return b.publish(ctx, format.DeadTopic(msg.Topic), msg)
 }
 
 type letterReceipt struct {
@@ -125,7 +125,7 @@ func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsu
 		stream, err := b.js.Stream(ctx, b.stream)
 		for next := uint64(1); err == nil; {
 			var stored *jetstream.RawStreamMsg
-			if stored, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(deadSubject(topic))); err != nil {
+			if stored, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(format.DeadTopic(topic))); err != nil {
 				break
 			}
 			letter := &pubsub.Delivery{Message: newMessage(stored.Sequence, stored.Time, stored.Header, stored.Data), Receipt: letterReceipt{stream, stored.Sequence}}
@@ -153,7 +153,7 @@ func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {
 	if err != nil {
 		return err
 	}
-	if err := stream.DeleteConsumer(ctx, groupname.For(topic, group)); err != nil {
+	if err := stream.DeleteConsumer(ctx, format.GroupName(topic, group)); err != nil {
 		return err
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSubject(groupSubject(topic, group)+".>"))

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/pubsub"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const (
@@ -158,7 +159,7 @@ func (c *consumer) read(ctx context.Context, stream string, limit int, wait time
 // cleanUp deletes what every group has handled, and the members that are gone.
 func (c *consumer) cleanUp(ctx context.Context) (err error) {
 	for _, stream := range c.streams() {
-		if !keepsHandled(stream) {
+		if !format.IsDeadTopic(stream) { // dead letters stay listed, even if a group subscribes to them
 			err = errors.Join(err, trim.Run(ctx, c.client, stream).Err())
 		}
 		err = errors.Join(err, removeMembers.Run(ctx, c.client, stream, c.Group, memberPrefix, c.Lease.Milliseconds()).Err())

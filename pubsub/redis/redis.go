@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
@@ -15,13 +14,12 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/redisconn"
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/groupname"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const (
 	// bodyField holds an entry's body. Its other fields are the headers.
-	bodyField  = "payload"
-	deadSuffix = "/dlq"
+	bodyField = "payload"
 	// pageSize is how many dead letters are read at once.
 	pageSize = 32
 )
@@ -29,7 +27,7 @@ const (
 // groupKey names a key that only one group uses. The braces put it in the
 // topic's slot of a Cluster, and no topic has them.
 func groupKey(topic, group, use string) string {
-	return "{" + topic + "}/zero." + groupname.For(topic, group) + "." + use
+	return "{" + topic + "}/zero." + format.GroupName(topic, group) + "." + use
 }
 
 func resendKey(topic, group string) string  { return groupKey(topic, group, "resend") }
@@ -113,12 +111,12 @@ func newDelivery(stream string, entry goredis.XMessage) *pubsub.Delivery {
 }
 
 func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	return b.add(ctx, msg.Topic+deadSuffix, msg)
+	return b.add(ctx, format.DeadTopic(msg.Topic), msg)
 }
 
 func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
 	return func(yield func(*pubsub.Delivery, error) bool) {
-		stream := topic + deadSuffix
+		stream := format.DeadTopic(topic)
 		newest, err := b.client.XRevRangeN(ctx, stream, "+", "-", 1).Result()
 		for start := "-"; err == nil && len(newest) > 0; {
 			var page []goredis.XMessage
@@ -157,7 +155,3 @@ func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {
 	}
 	return b.explain(b.client.Del(ctx, resendKey(topic, group), crashesKey(topic, group)).Err())
 }
-
-// keepsHandled reports whether a stream holds dead letters, which must stay
-// listed even if a group subscribes to them.
-func keepsHandled(stream string) bool { return strings.HasSuffix(stream, deadSuffix) }

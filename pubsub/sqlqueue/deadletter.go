@@ -5,24 +5,22 @@ import (
 	"iter"
 
 	"github.com/zero/zero/pubsub"
+	"github.com/zero/zero/pubsub/internal/format"
 	"github.com/zero/zero/sqldb"
 )
 
-const (
-	deadSuffix     = "/dlq"
-	lettersPerPage = 50
-)
+const lettersPerPage = 50
 
 // AddDeadLetter publishes to a topic like any other, where the letter waits for a first group.
 func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
 	letter := *msg
-	letter.Topic += deadSuffix
+	letter.Topic = format.DeadTopic(msg.Topic)
 	return b.Publish(ctx, &letter)
 }
 
 // DeadLetters reads in pages, so that it holds no connection while the caller resends.
 func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
-	topic += deadSuffix
+	topic = format.DeadTopic(topic)
 	query := b.rebind("select id, id as message_id, headers, body from zero_pubsub_messages where topic = ? and id > ? and id <= ? order by id limit ?")
 	return func(yield func(*pubsub.Delivery, error) bool) {
 		last, err := b.lastMessage(ctx, topic)
@@ -55,7 +53,7 @@ func (b *broker) Resend(ctx context.Context, name string, letter *pubsub.Deliver
 		if err != nil {
 			return err
 		}
-		taken, err := b.exec(ctx, "delete from zero_pubsub_messages where topic = ? and id = ?", letter.Topic+deadSuffix, rowID(letter))
+		taken, err := b.exec(ctx, "delete from zero_pubsub_messages where topic = ? and id = ?", format.DeadTopic(letter.Topic), rowID(letter))
 		if err != nil || taken == 0 { // another caller has resent it
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/zero/zero/internal/json"
 	"github.com/zero/zero/internal/sqltext"
 	"github.com/zero/zero/pubsub"
+	"github.com/zero/zero/pubsub/internal/format"
 	"github.com/zero/zero/sqldb"
 )
 
@@ -111,7 +112,7 @@ func (r row) delivery() *pubsub.Delivery {
 	d.ID, d.Body = "sql-"+strconv.FormatInt(r.MessageID, 10), r.Body
 	if json.Unmarshal(r.Headers, &d.Headers) != nil {
 		// Another program wrote it. The Bus dead-letters a format that it does not know.
-		d.Headers = map[string]string{"Zero-Format": "unreadable headers", "Zero-Unreadable-Headers": string(r.Headers)}
+		d.Headers = map[string]string{format.HeaderFormat: "unreadable headers", "Zero-Unreadable-Headers": string(r.Headers)}
 	}
 	return d
 }
