@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"strings"
 
@@ -150,26 +149,4 @@ func mapPublishError(err error) *zero.Error {
 		return zero.NewError(http.StatusServiceUnavailable, "service unavailable")
 	}
 	return nil
-}
-
-// The outbox is an ordinary topic of the transactional backend, with one group.
-const (
-	outboxTopic = "zero.outbox"
-	relayGroup  = "relay"
-)
-
-func (b *Bus) newRelay() *subscriber {
-	return b.newSubscriber(b.outbox, outboxTopic, b.forward, options{
-		group: relayGroup, concurrency: 64, prefetch: defaultPrefetch, retries: unlimitedRetries, backoff: defaultBackoff,
-	})
-}
-
-func (b *Bus) forward(job *zero.Job, stored *Message) error {
-	msg := *stored
-	msg.Topic, msg.Headers = stored.Headers[format.HeaderTopic], maps.Clone(stored.Headers)
-	delete(msg.Headers, format.HeaderTopic)
-	if err := b.check(&msg); err != nil {
-		return Permanent(err)
-	}
-	return b.send(job, &msg)
 }

@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +23,6 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/format"
 )
 
 // The user properties that this package adds to a message.
@@ -158,18 +156,6 @@ func decode(packet *packets.Publish) *pubsub.Delivery {
 // newID returns an ID that sorts by time.
 func newID() string { return uuid.Must(uuid.NewV7()).String() } // the system's random source does not fail
 
-// AddDeadLetter retains the letter under a topic of its own, so that it needs no
-// subscriber. A copy goes to the dead-letter topic itself, for any that there are.
-func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	stored := encode(format.DeadTopic(msg.Topic)+"/"+newID(), msg)
-	stored.Retain = true
-	if len(msg.Body) == 0 { // a broker retains no empty message
-		stored.Payload = []byte("-")
-		stored.Properties.User = append(stored.Properties.User, packets.User{Key: headerEmpty, Value: "true"})
-	}
-	return b.publish(ctx, stored, encode(format.DeadTopic(msg.Topic), msg))
-}
-
 // listRetained returns the retained messages that match filter, in the order of their topics.
 func (b *broker) listRetained(ctx context.Context, filter string) ([]*packets.Publish, error) {
 	conn, err := b.connect(ctx, connectOptions{window: maxWindow}) // past the window, a broker's limit on queues applies
@@ -180,38 +166,6 @@ func (b *broker) listRetained(ctx context.Context, filter string) ([]*packets.Pu
 	all, err := conn.readRetained(ctx, filter)
 	slices.SortFunc(all, func(a, b *packets.Publish) int { return strings.Compare(a.Topic, b.Topic) })
 	return slices.DeleteFunc(all, func(packet *packets.Publish) bool { return !packet.Retain }), err
-}
-
-func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
-	return func(yield func(*pubsub.Delivery, error) bool) {
-		all, err := b.listRetained(ctx, format.DeadTopic(topic)+"/+")
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for _, packet := range all {
-			letter := decode(packet)
-			letter.ID, letter.Receipt = packet.Topic, packet.Topic
-			if letter.Headers[headerEmpty] != "" {
-				letter.Body = nil
-				delete(letter.Headers, headerEmpty)
-			}
-			if !yield(letter, nil) {
-				return
-			}
-		}
-	}
-}
-
-func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delivery) error {
-	conn, err := b.connectPublisher(ctx)
-	if err != nil {
-		return err
-	}
-	if err := conn.handOver(ctx, encode(namesFor(letter.Topic, group).resendTopic(), &letter.Message)); err != nil {
-		return err
-	}
-	return conn.publish(ctx, newRetained(letter.Receipt.(string), ""))
 }
 
 func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 
 	goredis "github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
@@ -17,12 +16,8 @@ import (
 	"github.com/zero/zero/pubsub/internal/format"
 )
 
-const (
-	// bodyField holds an entry's body. Its other fields are the headers.
-	bodyField = "payload"
-	// pageSize is how many dead letters are read at once.
-	pageSize = 32
-)
+// bodyField holds an entry's body. Its other fields are the headers.
+const bodyField = "payload"
 
 // groupKey names a key that only one group uses. The braces put it in the
 // topic's slot of a Cluster, and no topic has them.
@@ -108,41 +103,6 @@ func newDelivery(stream string, entry goredis.XMessage) *pubsub.Delivery {
 		}
 	}
 	return d
-}
-
-func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	return b.add(ctx, format.DeadTopic(msg.Topic), msg)
-}
-
-func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
-	return func(yield func(*pubsub.Delivery, error) bool) {
-		stream := format.DeadTopic(topic)
-		newest, err := b.client.XRevRangeN(ctx, stream, "+", "-", 1).Result()
-		for start := "-"; err == nil && len(newest) > 0; {
-			var page []goredis.XMessage
-			page, err = b.client.XRangeN(ctx, stream, start, newest[0].ID, pageSize).Result()
-			for _, entry := range page {
-				if !yield(newDelivery(stream, entry), nil) {
-					return
-				}
-				start = "(" + entry.ID
-			}
-			if len(page) < pageSize {
-				break
-			}
-		}
-		if err != nil {
-			yield(nil, b.explain(err))
-		}
-	}
-}
-
-func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delivery) error {
-	if err := b.add(ctx, resendKey(letter.Topic, group), &letter.Message); err != nil {
-		return err
-	}
-	stored := placeOf(letter)
-	return b.explain(b.client.XDel(ctx, stored.stream, stored.id).Err())
 }
 
 func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {
