@@ -99,7 +99,7 @@ func open(app *zero.App, options sqldriver.Options) (*DB, error) {
 		return nil, err
 	}
 	reader := app.Config.Reader()
-	s, database := readSettings(reader, options.Prefix), driver.Open(reader, options.Prefix)
+	s, database := readSettings(reader, options.Prefix), driver.Open(reader, app.Logger, options.Prefix)
 	if err := reader.Err(); err != nil {
 		return nil, err
 	}

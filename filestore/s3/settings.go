@@ -5,8 +5,6 @@
 package s3
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/url"
 	"strings"
@@ -21,7 +19,7 @@ import (
 	"github.com/zero/zero/filestore"
 	"github.com/zero/zero/filestore/internal/driver"
 	"github.com/zero/zero/internal/backend"
-	"github.com/zero/zero/internal/certs"
+	"github.com/zero/zero/internal/clienttls"
 )
 
 // attempts is how often a request is tried. minio-go's ten would outlast a handler.
@@ -51,7 +49,9 @@ func open(app *zero.App) (driver.Driver, error) {
 	region := settings.String("S3_REGION", "us-east-1")
 	endpoint := readEndpoint(settings, region)
 	creds := readCredentials(settings, region)
-	tlsConfig := readTLS(settings)
+	const caVariable = "S3_TLS_CA_FILE"
+	ca := clienttls.File{Variable: caVariable, Path: settings.String(caVariable, "")}
+	tlsConfig := clienttls.Files{CA: ca}.Config(settings, app.Logger)
 	err := settings.Err()
 	if err != nil {
 		return nil, err
@@ -89,16 +89,4 @@ func readCredentials(settings *config.Reader, region string) *credentials.Creden
 		return awsChain(region)
 	}
 	return credentials.NewStaticV4(accessKey, secretKey, settings.Secret("S3_SESSION_TOKEN"))
-}
-
-func readTLS(settings *config.Reader) *tls.Config {
-	file := settings.String("S3_TLS_CA_FILE", "")
-	if file == "" {
-		return nil
-	}
-	roots := x509.NewCertPool()
-	if err := certs.AddRoots(roots, file); err != nil {
-		settings.Fail("S3_TLS_CA_FILE", "must name a file of certificates: "+err.Error())
-	}
-	return &tls.Config{RootCAs: roots}
 }

@@ -47,8 +47,6 @@ func inCode(t *testing.T) []string {
 			switch {
 			case strings.HasPrefix(match[1], "exporterKey"):
 				keys = append(keys, "OTEL_EXPORTER_OTLP_"+match[2])
-			case path.Base(dir) == "clienttls": // which reads its names behind a broker's prefix
-				keys = append(keys, "KAFKA_TLS_"+match[2]+match[3], "NATS_TLS_"+match[2]+match[3], "MQTT_TLS_"+match[2]+match[3])
 			case match[1] != "" && dir == "service":
 				keys = append(keys, servicePrefix+match[2])
 			default:

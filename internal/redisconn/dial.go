@@ -8,19 +8,14 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/zero/zero/internal/certs"
 )
 
 // quietDialer reports a failed dial at the connection's first use. go-redis
 // writes every dial error to a logger that the whole process shares, which
 // would fill stderr all through an outage.
-func quietDialer(tlsConfig *certs.Watcher[*tls.Config]) func(ctx context.Context, network, address string) (net.Conn, error) {
+func quietDialer(tlsConfig func() *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		options := redis.Options{DialTimeout: ConnectTimeout}
-		if tlsConfig != nil {
-			options.TLSConfig = tlsConfig.Get()
-		}
+		options := redis.Options{DialTimeout: ConnectTimeout, TLSConfig: tlsConfig()}
 		conn, err := redis.NewDialer(&options)(ctx, network, address)
 		if err != nil {
 			return failedConn{fmt.Errorf("connecting: %w", err)}, nil // go-redis takes off one wrapping

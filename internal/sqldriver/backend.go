@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
 )
@@ -30,7 +31,7 @@ type Driver struct {
 	Names []string // the dialect, and then other values of DB_DIALECT that pick it
 	Keys  []string // those that show an intent to use it
 	// Open reads the settings, and records their faults in them. It does not connect.
-	Open func(settings *config.Reader, prefix string) *Backend
+	Open func(settings *config.Reader, log *zap.Logger, prefix string) *Backend
 }
 
 // A Backend is one configured database.

@@ -3,15 +3,15 @@ package sqldriver
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"github.com/zero/zero/config"
-	"github.com/zero/zero/internal/certs"
+	"github.com/zero/zero/internal/clienttls"
 )
 
 // ServerKeys are the keys that show an intent to use a database server.
@@ -28,7 +28,7 @@ type Server struct {
 }
 
 // ReadServer reads DB_URL, and the separate keys for the parts that it leaves out.
-func ReadServer(settings *config.Reader, prefix string, schemes []string, defaultPort int) Server {
+func ReadServer(settings *config.Reader, log *zap.Logger, prefix string, schemes []string, defaultPort int) Server {
 	address := &url.URL{}
 	if raw := strings.TrimSpace(settings.Secret(prefix + "DB_URL")); raw != "" {
 		// An @ after the host is the end of a password that was not escaped.
@@ -70,63 +70,13 @@ func ReadServer(settings *config.Reader, prefix string, schemes []string, defaul
 	if s.Name == "" {
 		settings.Fail(prefix+"DB_NAME", "must be set")
 	}
+	file := func(key, param string) clienttls.File {
+		return clienttls.File{Variable: prefix + key, Path: part(key, param, "", text)}
+	}
 	s.TLS = tlsSettings{
-		mode:     strings.ToLower(part("DB_SSL_MODE", "sslmode", "", text)),
-		caFile:   part("DB_TLS_CA_CERT_FILE", "sslrootcert", "", text),
-		certFile: part("DB_TLS_CERT_FILE", "sslcert", "", text),
-		keyFile:  part("DB_TLS_KEY_FILE", "sslkey", "", text),
-	}.config(s.Host, func(key, problem string) { settings.Fail(prefix+key, problem) })
+		mode:         strings.ToLower(part("DB_SSL_MODE", "sslmode", "", text)),
+		modeVariable: prefix + "DB_SSL_MODE",
+		files:        clienttls.Files{CA: file("DB_TLS_CA_CERT_FILE", "sslrootcert"), Cert: file("DB_TLS_CERT_FILE", "sslcert"), Key: file("DB_TLS_KEY_FILE", "sslkey")},
+	}.config(s.Host, settings, log)
 	return s
-}
-
-type tlsSettings struct{ mode, caFile, certFile, keyFile string }
-
-func (t tlsSettings) config(host string, fail func(key, problem string)) *tls.Config {
-	if t.mode == "disable" || t == (tlsSettings{}) && isLocal(host) {
-		return nil
-	}
-	c := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
-	if t.caFile != "" {
-		c.RootCAs = x509.NewCertPool()
-		if err := certs.AddRoots(c.RootCAs, t.caFile); err != nil {
-			fail("DB_TLS_CA_CERT_FILE", "cannot be used: "+err.Error())
-		}
-	}
-	if t.certFile != "" || t.keyFile != "" {
-		// Each connection reads the pair, and so finds a renewed one.
-		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return certs.LoadPair(t.certFile, t.keyFile)
-		}
-		if _, err := c.GetClientCertificate(nil); err != nil {
-			fail("DB_TLS_CERT_FILE", "and its key file cannot be used: "+err.Error())
-		}
-	}
-	switch t.mode {
-	case "", "require", "verify-full":
-	case "verify-ca":
-		if t.caFile == "" { // anyone can get a certificate from a public authority
-			fail("DB_TLS_CA_CERT_FILE", "must be set for verify-ca")
-		}
-		c.InsecureSkipVerify = true
-		c.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, c.RootCAs) }
-	case "skip-verify":
-		c.InsecureSkipVerify = true
-	default:
-		fail("DB_SSL_MODE", "must be one of disable, require, verify-full, verify-ca, skip-verify")
-	}
-	return c
-}
-
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, intermediate := range chain[1:] {
-		options.Intermediates.AddCert(intermediate)
-	}
-	_, err := chain[0].Verify(options)
-	return err
-}
-
-func isLocal(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || strings.HasPrefix(host, "/") || err == nil && address.IsLoopback()
 }

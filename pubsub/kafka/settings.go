@@ -11,8 +11,8 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/config"
+	"github.com/zero/zero/internal/clienttls"
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/clienttls"
 )
 
 const protocolKey = "KAFKA_SECURITY_PROTOCOL"
@@ -33,9 +33,10 @@ func open(app *zero.App) (pubsub.Broker, error) {
 
 	// Credentials or certificates that the protocol would ignore are a mistake.
 	protocol := r.Choice(protocolKey, "plaintext", "plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
-	if settings, inUse := clienttls.Read(r, "KAFKA_TLS_", app.Logger); strings.HasSuffix(protocol, "ssl") {
-		b.options = append(b.options, kgo.DialTLSConfig(settings))
-	} else if inUse {
+	tlsFiles := clienttls.Read(r, "KAFKA_TLS_CA_CERT_FILE", "KAFKA_TLS_CERT_FILE", "KAFKA_TLS_KEY_FILE")
+	if tlsConfig, isSet := tlsFiles.BrokerConfig(r, app.Logger, "KAFKA_TLS_INSECURE_SKIP_VERIFY"); strings.HasSuffix(protocol, "ssl") {
+		b.options = append(b.options, kgo.DialTLSConfig(tlsConfig))
+	} else if isSet {
 		r.Fail(protocolKey, "must be ssl or sasl_ssl when KAFKA_TLS_* is set")
 	}
 	user, password := r.String("KAFKA_SASL_USERNAME", ""), r.Secret("KAFKA_SASL_PASSWORD")

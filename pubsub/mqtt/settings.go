@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
-	"github.com/zero/zero/pubsub/internal/clienttls"
+	"github.com/zero/zero/internal/clienttls"
 )
 
 var (
@@ -37,15 +37,16 @@ func readSettings(r *config.Reader, log *zap.Logger) settings {
 		qos:              byte(r.Int("MQTT_QOS", 1, 0, 1)),
 		retrieveRetained: r.Bool("MQTT_RETRIEVE_RETAINED", false),
 	}
-	tlsConfig, hasTLSKeys := clienttls.Read(r, "MQTT_TLS_", log)
+	tlsFiles := clienttls.Read(r, "MQTT_TLS_CA_CERT_FILE", "MQTT_TLS_CERT_FILE", "MQTT_TLS_KEY_FILE")
+	tlsConfig, tlsIsSet := tlsFiles.BrokerConfig(r, log, "MQTT_TLS_INSECURE_SKIP_VERIFY")
 	protocol, port := "tcp", 1883
-	if hasTLSKeys {
+	if tlsIsSet {
 		protocol = "tls"
 	}
 	server := readBrokerURL(r, protocol)
 	if slices.Contains(tlsProtocols, r.Choice("MQTT_PROTOCOL", server.Scheme, protocols...)) {
 		s.tls, port = tlsConfig, 8883
-	} else if hasTLSKeys || slices.Contains(tlsProtocols, server.Scheme) {
+	} else if tlsIsSet || slices.Contains(tlsProtocols, server.Scheme) {
 		r.Fail("MQTT_PROTOCOL", "and PUBSUB_BROKER must not ask for plain TCP while another setting asks for TLS")
 	}
 	if given, err := strconv.Atoi(server.Port()); err == nil {

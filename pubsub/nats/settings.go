@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/clienttls"
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/clienttls"
 )
 
 func open(app *zero.App) (pubsub.Broker, error) {
@@ -48,8 +48,9 @@ func open(app *zero.App) (pubsub.Broker, error) {
 		}
 		b.options = append(b.options, natsgo.UserCredentials(file))
 	}
-	if settings, inUse := clienttls.Read(r, "NATS_TLS_", app.Logger); inUse {
-		b.options = append(b.options, natsgo.Secure(settings))
+	tlsFiles := clienttls.Read(r, "NATS_TLS_CA_CERT_FILE", "NATS_TLS_CERT_FILE", "NATS_TLS_KEY_FILE")
+	if tlsConfig, isSet := tlsFiles.BrokerConfig(r, app.Logger, "NATS_TLS_INSECURE_SKIP_VERIFY"); isSet {
+		b.options = append(b.options, natsgo.Secure(tlsConfig))
 	}
 	return b, r.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/internal/sqldriver"
@@ -35,8 +36,8 @@ var defaultParams = map[string]string{
 	"sql_mode":        "concat(@@sql_mode, ',STRICT_ALL_TABLES')", // a value that does not fit is an error
 }
 
-func open(settings *config.Reader, prefix string) *sqldriver.Backend {
-	server := sqldriver.ReadServer(settings, prefix, names, 3306)
+func open(settings *config.Reader, log *zap.Logger, prefix string) *sqldriver.Backend {
+	server := sqldriver.ReadServer(settings, log, prefix, names, 3306)
 	for name, value := range defaultParams {
 		if !server.Params.Has(name) {
 			server.Params.Set(name, value)

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
+	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/internal/sqldriver"
@@ -31,8 +32,8 @@ func Driver() sqldb.Option {
 	}
 }
 
-func open(settings *config.Reader, prefix string) *sqldriver.Backend {
-	server := sqldriver.ReadServer(settings, prefix, names, 5432)
+func open(settings *config.Reader, log *zap.Logger, prefix string) *sqldriver.Backend {
+	server := sqldriver.ReadServer(settings, log, prefix, names, 5432)
 	params := server.Params
 	params.Set("host", server.Host)
 	params.Set("port", strconv.Itoa(server.Port))

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 
+	"go.uber.org/zap"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -35,7 +36,7 @@ func Driver() sqldb.Option {
 	}
 }
 
-func open(settings *config.Reader, prefix string) *sqldriver.Backend {
+func open(settings *config.Reader, _ *zap.Logger, prefix string) *sqldriver.Backend {
 	name := "app"
 	if prefix != "" {
 		name = strings.ToLower(strings.TrimSuffix(prefix, "_"))
