@@ -54,7 +54,7 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		postgresURL + " DB_NAME=other":                                  "DB_NAME must not contradict",
 		postgresURL + " DB_PORT=70000":                                  "DB_PORT",
 		postgresURL + "?sslmode=prefer":                                 "DB_SSL_MODE",
-		postgresURL + "?sslmode=verify-ca":                              "DB_TLS_CA_CERT_FILE",
+		postgresURL + "?sslmode=verify-ca":                              "DB_TLS_CA_FILE",
 		postgresURL + "?connect_timeout=hunter2":                        "DB_URL",
 		"DB_DIALECT=postgres DB_URL=postgres://u:1/hunter2@localhost/d": "escaped",
 	} {

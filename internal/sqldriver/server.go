@@ -76,7 +76,7 @@ func ReadServer(settings *config.Reader, log *zap.Logger, prefix string, schemes
 	s.TLS = tlsSettings{
 		mode:         strings.ToLower(part("DB_SSL_MODE", "sslmode", "", text)),
 		modeVariable: prefix + "DB_SSL_MODE",
-		files:        clienttls.Files{CA: file("DB_TLS_CA_CERT_FILE", "sslrootcert"), Cert: file("DB_TLS_CERT_FILE", "sslcert"), Key: file("DB_TLS_KEY_FILE", "sslkey")},
+		files:        clienttls.Files{CA: file("DB_TLS_CA_FILE", "sslrootcert"), Cert: file("DB_TLS_CERT_FILE", "sslcert"), Key: file("DB_TLS_KEY_FILE", "sslkey")},
 	}.config(s.Host, settings, log)
 	return s
 }

@@ -210,10 +210,10 @@ func TestMQTTTLSAndPassword(t *testing.T) {
 	output(t, "mosquitto_passwd", "-b", passwords, "app", "right-secret")
 	_, target := startMosquitto(t, "allow_anonymous false", "password_file "+readableCopy(t, passwords),
 		"certfile "+readableCopy(t, leaf.CertFile), "keyfile "+readableCopy(t, leaf.KeyFile))
-	target.Settings["MQTT_PROTOCOL"], target.Settings["MQTT_TLS_CA_CERT_FILE"] = "TLS", ca.File
+	target.Settings["MQTT_PROTOCOL"], target.Settings["MQTT_TLS_CA_FILE"] = "TLS", ca.File
 	target.Settings["MQTT_USER"], target.Settings["MQTT_PASSWORD"] = "app", "right-secret"
 	pubsubtest.ExpectDelivery(t, target)
-	pubsubtest.ExpectRefusal(t, target, "MQTT_TLS_CA_CERT_FILE", "")
+	pubsubtest.ExpectRefusal(t, target, "MQTT_TLS_CA_FILE", "")
 	pubsubtest.ExpectRefusal(t, target, "MQTT_PASSWORD", "wrong-secret")
 }
 

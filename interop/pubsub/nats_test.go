@@ -191,9 +191,9 @@ func TestNATSTLSAndPassword(t *testing.T) {
 	_, target := startNATS(t, server.Options{Username: "app", Password: "right-secret", TLSTimeout: 30, AuthTimeout: 30,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "nats").Pair}}})
 	address := strings.TrimPrefix(target.Settings["PUBSUB_BROKER"], "nats://")
-	target.Settings = map[string]string{"PUBSUB_BROKER": "tls://app:right-secret@" + address, "NATS_TLS_CA_CERT_FILE": ca.File}
+	target.Settings = map[string]string{"PUBSUB_BROKER": "tls://app:right-secret@" + address, "NATS_TLS_CA_FILE": ca.File}
 	pubsubtest.ExpectDelivery(t, target)
-	pubsubtest.ExpectRefusal(t, target, "NATS_TLS_CA_CERT_FILE", "")
+	pubsubtest.ExpectRefusal(t, target, "NATS_TLS_CA_FILE", "")
 	pubsubtest.ExpectRefusal(t, target, "PUBSUB_BROKER", "tls://app:wrong-secret@"+address)
 }
 

@@ -84,7 +84,7 @@ func TestTLSAndALateServer(t *testing.T) {
 	p.Args = append(p.Args, "-c", "ssl=on")
 	settings := func(host, mode, caFile string) map[string]string {
 		return map[string]string{"DB_HOST": host, "DB_PORT": strconv.Itoa(p.Port), "DB_USER": testserver.SQLUser, "DB_PASSWORD": testserver.SQLPassword,
-			"DB_NAME": "postgres", "DB_SSL_MODE": mode, "DB_TLS_CA_CERT_FILE": caFile}
+			"DB_NAME": "postgres", "DB_SSL_MODE": mode, "DB_TLS_CA_FILE": caFile}
 	}
 
 	early, _ := open(t, settings("127.0.0.1", "", ""), postgres.Driver())

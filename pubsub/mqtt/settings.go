@@ -37,7 +37,7 @@ func readSettings(r *config.Reader, log *zap.Logger) settings {
 		qos:              byte(r.Int("MQTT_QOS", 1, 0, 1)),
 		retrieveRetained: r.Bool("MQTT_RETRIEVE_RETAINED", false),
 	}
-	tlsFiles := clienttls.Read(r, "MQTT_TLS_CA_CERT_FILE", "MQTT_TLS_CERT_FILE", "MQTT_TLS_KEY_FILE")
+	tlsFiles := clienttls.Read(r, "MQTT_TLS_CA_FILE", "MQTT_TLS_CERT_FILE", "MQTT_TLS_KEY_FILE")
 	tlsConfig, tlsIsSet := tlsFiles.BrokerConfig(r, log, "MQTT_TLS_INSECURE_SKIP_VERIFY")
 	protocol, port := "tcp", 1883
 	if tlsIsSet {

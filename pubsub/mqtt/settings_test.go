@@ -44,7 +44,7 @@ func TestABadSettingIsNamedAndNotShown(t *testing.T) {
 		{env{"PUBSUB_BROKER": "tcp://broker", "MQTT_TLS_INSECURE_SKIP_VERIFY": "true"}, "PUBSUB_BROKER"},
 		{env{"MQTT_HOST": "broker:1883"}, "MQTT_HOST"},
 		{env{"MQTT_QOS": "2"}, "MQTT_QOS"},
-		{env{"MQTT_TLS_CA_CERT_FILE": "missing"}, "MQTT_TLS_CA_CERT_FILE"},
+		{env{"MQTT_TLS_CA_FILE": "missing"}, "MQTT_TLS_CA_FILE"},
 	} {
 		r := config.FromMap(c.env).Reader()
 		readSettings(r, zap.NewNop())

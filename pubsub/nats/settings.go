@@ -48,7 +48,7 @@ func open(app *zero.App) (pubsub.Broker, error) {
 		}
 		b.options = append(b.options, natsgo.UserCredentials(file))
 	}
-	tlsFiles := clienttls.Read(r, "NATS_TLS_CA_CERT_FILE", "NATS_TLS_CERT_FILE", "NATS_TLS_KEY_FILE")
+	tlsFiles := clienttls.Read(r, "NATS_TLS_CA_FILE", "NATS_TLS_CERT_FILE", "NATS_TLS_KEY_FILE")
 	if tlsConfig, isSet := tlsFiles.BrokerConfig(r, app.Logger, "NATS_TLS_INSECURE_SKIP_VERIFY"); isSet {
 		b.options = append(b.options, natsgo.Secure(tlsConfig))
 	}

@@ -14,7 +14,7 @@ func TestABadSettingIsNamedAndNotShown(t *testing.T) {
 		{"PUBSUB_BROKER", "nats://app:secret%zz@host", "PUBSUB_BROKER"},
 		{"NATS_STREAM", "a.b", "NATS_STREAM"},
 		{"NATS_CREDS_FILE", "missing", "NATS_CREDS_FILE"},
-		{"NATS_TLS_CA_CERT_FILE", "missing", "NATS_TLS_CA_CERT_FILE"},
+		{"NATS_TLS_CA_FILE", "missing", "NATS_TLS_CA_FILE"},
 	} {
 		_, err := pubsub.Open(zerotest.NewApp(t, map[string]string{c.key: c.value}).App, nats.Backend())
 		if err == nil || !strings.Contains(err.Error(), c.named) || strings.Contains(err.Error(), "secret") {
