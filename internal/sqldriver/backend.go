@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
@@ -61,11 +60,6 @@ type File struct {
 	Sibling func(name string) *Backend
 	// ReadOnly and ReadWrite are statements that switch a connection's mode.
 	ReadOnly, ReadWrite string
-}
-
-// Untraced returns a context whose statements make no spans.
-func Untraced(ctx context.Context) context.Context {
-	return trace.ContextWithSpanContext(ctx, trace.SpanContext{})
 }
 
 // Listen opens a connection outside the pool, and calls notify for each NOTIFY on

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
 )
 
 func TestSpansShowNoLiteral(t *testing.T) {
@@ -19,7 +20,7 @@ func TestSpansShowNoLiteral(t *testing.T) {
 		tracer := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("")
 		o := NewObserver(c.dialect, tracer, prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "a"}, []string{"operation", "status"}))
 		ctx, _ := tracer.Start(t.Context(), "request")
-		if o.startSpan(t.Context(), opSelect, c.query) != nil || o.startSpan(Untraced(ctx), opSelect, c.query) != nil {
+		if o.startSpan(t.Context(), opSelect, c.query) != nil || o.startSpan(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), opSelect, c.query) != nil {
 			t.Error("a statement started a trace")
 		}
 		o.record(&statement{span: o.startSpan(ctx, operationOf(c.query), c.query)}, nil)

@@ -13,6 +13,16 @@ const (
 	MySQL    = "mysql"
 )
 
+var clocks = map[string]string{
+	SQLite:   "cast(round(unixepoch('subsec') * 1000) as integer)",
+	Postgres: "floor(extract(epoch from statement_timestamp()) * 1000)::bigint",
+	MySQL:    "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
+}
+
+// NowMillis returns an expression for the database's time, in milliseconds since
+// 1970, whatever the session's time zone.
+func NowMillis(dialect string) string { return clocks[dialect] }
+
 // Rebind rewrites a statement that has ? for each argument and "double quotes"
 // round names. Text in 'single quotes' is left alone. The statement must have no
 // comments and no backslash escapes.

@@ -1,9 +1,10 @@
 package sqlkv
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/zero/zero/internal/sqltext"
 )
 
 // sweepBatch keeps each deletion of expired rows short.
@@ -17,13 +18,6 @@ type statements struct {
 	replaceExpired string
 }
 
-// clocks give the database's time, in milliseconds since 1970.
-var clocks = map[string]string{
-	"sqlite":   "cast(round(unixepoch('subsec') * 1000) as integer)",
-	"postgres": "floor(extract(epoch from statement_timestamp()) * 1000)::bigint",
-	"mysql":    "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
-}
-
 func statementsFor(dialect string) statements {
 	const (
 		row    = "into zero_kv (name, value, expires_at) values (?, ?, {now} + ?)"
@@ -32,11 +26,8 @@ func statementsFor(dialect string) statements {
 		sweep  = "delete from zero_kv where expires_at <= {now}"
 	)
 	prepare := func(text string) string {
-		text = strings.NewReplacer("{now}", clocks[dialect], "{batch}", strconv.Itoa(sweepBatch)).Replace(text)
-		if dialect == "postgres" {
-			return numberParameters(text)
-		}
-		return text
+		text = strings.NewReplacer("{now}", sqltext.NowMillis(dialect), "{batch}", strconv.Itoa(sweepBatch)).Replace(text)
+		return sqltext.Rebind(dialect, text)
 	}
 	s := statements{
 		get:    prepare("select value from zero_kv where name = ? and expires_at > {now}"),
@@ -47,19 +38,11 @@ func statementsFor(dialect string) statements {
 		// The outer condition spares a row that was renewed after the subquery chose it.
 		sweep: prepare(sweep + " and name in (select name from zero_kv where expires_at <= {now} limit {batch})"),
 	}
-	if dialect == "mysql" { // whose upsert has no condition, and counts an unchanged row like a new one
+	if dialect == sqltext.MySQL { // whose upsert has no condition, and counts an unchanged row like a new one
 		s.set = prepare("insert " + row + " on duplicate key update value = values(value), expires_at = values(expires_at)")
 		s.replaceExpired = prepare(update + " and expires_at <= {now}")
 		s.insert = prepare("insert ignore " + row)
 		s.sweep = prepare(sweep + " order by expires_at limit {batch}")
 	}
 	return s
-}
-
-func numberParameters(text string) string {
-	count := 0
-	return regexp.MustCompile(`\?`).ReplaceAllStringFunc(text, func(string) string {
-		count++
-		return "$" + strconv.Itoa(count)
-	})
 }

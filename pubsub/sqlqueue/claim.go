@@ -68,7 +68,7 @@ func (c *consumer) claim(ctx context.Context, limit int) (rows []row, err error)
 		slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.ID, b.ID) })
 		return rows, err
 	}
-	free := " from zero_pubsub_deliveries" + c.byGroup + " where group_id = ? and leased_until <= " + c.now
+	free := " from zero_pubsub_deliveries" + c.byGroup + " where group_id = ? and leased_until <= " + c.now()
 	has, err := sqldb.One[struct{ Deliveries, Messages bool }](ctx, c.db,
 		"select exists (select 1"+free+") as deliveries, exists (select 1 from zero_pubsub_messages"+c.byTopic+" where topic = ?) as messages", group, c.Topic)
 	if err != nil || !has.Deliveries && !has.Messages {

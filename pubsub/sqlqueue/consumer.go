@@ -44,7 +44,7 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 	c := &consumer{
 		broker: b, Subscription: sub,
 		holder:   1 + rand.Int64N(math.MaxInt64),
-		leaseEnd: fmt.Sprintf("%s + %d", b.now, sub.Lease.Milliseconds()),
+		leaseEnd: fmt.Sprintf("%s + %d", b.now(), sub.Lease.Milliseconds()),
 	}
 	if err := c.join(ctx); err != nil {
 		return nil, err

@@ -23,17 +23,15 @@ type store struct {
 
 // A dialect holds the parts of statements that differ.
 type dialect struct {
-	now                   string // the database's clock, in milliseconds since 1970
 	forUpdate, skipLocked string
 	// Index hints. On MySQL a scan would wait for the rows of open transactions.
 	byID, byTopic, byGroup string
 }
 
 var dialects = map[string]dialect{
-	sqltext.SQLite:   {now: "cast(unixepoch('subsec') * 1000 as integer)"},
-	sqltext.Postgres: {now: "(extract(epoch from clock_timestamp()) * 1000)::bigint", forUpdate: " for update"},
+	sqltext.SQLite:   {},
+	sqltext.Postgres: {forUpdate: " for update"},
 	sqltext.MySQL: {
-		now:       "cast(unix_timestamp(now(3)) * 1000 as signed)",
 		forUpdate: " for update", skipLocked: " for update skip locked",
 		byID: " force index (primary)", byTopic: " force index (zero_pubsub_by_topic)", byGroup: " force index (zero_pubsub_by_group)",
 	},
@@ -42,6 +40,8 @@ var dialects = map[string]dialect{
 func newStore(db *sqldb.DB) store { return store{db, dialects[db.Dialect()]} }
 
 func (s store) isPostgres() bool { return s.db.Dialect() == sqltext.Postgres }
+
+func (s store) now() string { return sqltext.NowMillis(s.db.Dialect()) }
 
 func (s store) rebind(statement string) string { return sqltext.Rebind(s.db.Dialect(), statement) }
 
