@@ -35,7 +35,7 @@ const (
 // Local returns the backend "local", which keeps files under FILE_STORE_ROOT.
 func Local() Backend {
 	const rootKey = "FILE_STORE_ROOT"
-	choice := backend.Choice{Names: []string{"local"}, Keys: []string{rootKey}}
+	choice := backend.Choice{Names: []string{"local"}, EnvVars: []string{rootKey}}
 	return Backend(driver.NewBackend(choice, func(app *zero.App) (driver.Driver, error) {
 		return &local{dir: app.Config.Reader().String(rootKey, "./data/files"), listBatch: 1 << 16}, nil
 	}))

@@ -33,7 +33,7 @@ func (s *evictingServer) Evicts(ctx context.Context) (bool, error) {
 // startWhileDown returns a func that claims in both ways, and returns how many of the two ran.
 func (s *evictingServer) startWhileDown(t *testing.T) (claim func(key string) int) {
 	r := kvtest.Target{Settings: settings{}, Backend: func(*testing.T, *zero.App) kv.Backend {
-		return kv.Backend{Names: []string{"test"}, Open: func(*zero.App) (kv.Storage, error) { return s, nil }}
+		return kv.Backend{Name: "test", Open: func(*zero.App) (kv.Storage, error) { return s, nil }}
 	}}.Open(t, "shop")
 	var runs atomic.Int32
 	must(t, r.AddCronJob("@daily", "report", func(*zero.Job) error { runs.Add(1); return nil }, kv.OneReplica(r.Store)))

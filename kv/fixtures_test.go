@@ -37,7 +37,7 @@ func newServer(t *testing.T) *server {
 }
 
 func (s *server) backend(*testing.T, *zero.App) kv.Backend {
-	return kv.Backend{Names: []string{"test"}, Open: func(*zero.App) (kv.Storage, error) { return s, nil }}
+	return kv.Backend{Name: "test", Open: func(*zero.App) (kv.Storage, error) { return s, nil }}
 }
 
 // replica returns an app that has not started.

@@ -17,7 +17,7 @@ import (
 // KV_MEMORY_MAX_BYTES, it evicts those that were used least recently.
 func Memory() Backend {
 	const sizeKey = "KV_MEMORY_MAX_BYTES"
-	return Backend{Names: []string{"memory"}, Keys: []string{sizeKey}, Open: func(app *zero.App) (Storage, error) {
+	return Backend{Name: "memory", EnvVars: []string{sizeKey}, Open: func(app *zero.App) (Storage, error) {
 		r := app.Config.Reader()
 		m := &memory{maxSize: r.Int(sizeKey, 64<<20, 1<<10, math.MaxInt), entries: map[string]*entry{}}
 		return m, r.Err()

@@ -41,10 +41,10 @@ type Storage interface {
 
 // A Backend is one place where a Store can keep its keys.
 type Backend struct {
-	// Names are the values of KV_BACKEND that pick it. Metrics show the first.
-	Names []string
-	// Keys are the environment variables that show an intent to use it.
-	Keys []string
+	// Name is the value of KV_BACKEND that picks it, and its label in metrics.
+	Name string
+	// EnvVars are the environment variables that show an intent to use it.
+	EnvVars []string
 	// Open checks its settings, and does no I/O that can wait.
 	Open func(*zero.App) (Storage, error)
 }
@@ -98,7 +98,7 @@ func open(app *zero.App, opts []Option) (*Store, error) {
 	if len(appName) > maxAppName {
 		r.Fail("APP_NAME", fmt.Sprintf("must be at most %d bytes, since it begins every key", maxAppName))
 	}
-	s.backend, s.prefix, s.timeout = picked.Names[0], appName+":kv:", r.Millis("KV_TIMEOUT_MS", 5*time.Second, time.Millisecond)
+	s.backend, s.prefix, s.timeout = picked.Name, appName+":kv:", r.Millis("KV_TIMEOUT_MS", 5*time.Second, time.Millisecond)
 	s.storage, err = picked.Open(app)
 	if err := errors.Join(r.Err(), err); err != nil {
 		return nil, err
@@ -117,10 +117,10 @@ func open(app *zero.App, opts []Option) (*Store, error) {
 func pick(app *zero.App, backends []Backend) (Backend, error) {
 	choices := make([]backend.Choice, len(backends))
 	for i, b := range backends {
-		if len(b.Names) == 0 || b.Open == nil {
-			return Backend{}, errors.New("a backend needs Names and Open")
+		if b.Name == "" || b.Open == nil {
+			return Backend{}, errors.New("a backend needs a Name and an Open")
 		}
-		choices[i] = backend.Choice{Names: b.Names, Keys: b.Keys}
+		choices[i] = backend.Choice{Names: []string{b.Name}, EnvVars: b.EnvVars}
 	}
 	i, err := backend.Pick(app.Config, "KV_BACKEND", choices)
 	if err != nil {

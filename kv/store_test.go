@@ -44,7 +44,7 @@ func TestMemoryDropsWhatExpiredAndThenWhatWasUsedLeastRecently(t *testing.T) {
 }
 
 func TestOpenRefusesWhatCannotWork(t *testing.T) {
-	other := kv.Backend{Names: []string{"other"}, Keys: []string{"OTHER_HOST"}, Open: kv.Memory().Open}
+	other := kv.Backend{Name: "other", EnvVars: []string{"OTHER_HOST"}, Open: kv.Memory().Open}
 	for key, value := range (settings{"KV_BACKEND": "etcd", "OTHER_HOST": "db", "KV_TIMEOUT_MS": "0", "KV_MEMORY_MAX_BYTES": "1", "APP_NAME": strings.Repeat("a", 201)}) {
 		_, err := kv.Open(zerotest.NewApp(t, settings{key: value}).App, kv.Memory(), other)
 		wantError(t, err, key)

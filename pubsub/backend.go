@@ -15,8 +15,8 @@ import (
 type Backend struct {
 	// Name is the value of PUBSUB_BACKEND that selects it.
 	Name string
-	// Keys are the environment variables that show an intent to use it.
-	Keys []string
+	// EnvVars are the environment variables that show an intent to use it.
+	EnvVars []string
 	// Transactional declares that Publish joins the database transaction in its
 	// context. Such a backend is opened even if another is selected, as its outbox.
 	Transactional bool

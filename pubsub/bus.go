@@ -100,7 +100,7 @@ func (b *Bus) openBrokers(backends []Backend) error {
 		if listed.Name == "" || listed.Open == nil {
 			return errors.New("a backend needs a Name and an Open")
 		}
-		choices[i] = backend.Choice{Names: []string{listed.Name}, Keys: listed.Keys}
+		choices[i] = backend.Choice{Names: []string{listed.Name}, EnvVars: listed.EnvVars}
 	}
 	picked, err := backend.Pick(b.app.Config, "PUBSUB_BACKEND", choices)
 	if err != nil {

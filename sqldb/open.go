@@ -119,8 +119,8 @@ func pickDriver(cfg *config.Config, options sqldriver.Options) (sqldriver.Driver
 	choices := make([]backend.Choice, len(options.Drivers))
 	for i, driver := range options.Drivers {
 		choices[i].Names = driver.Names
-		for _, key := range driver.Keys {
-			choices[i].Keys = append(choices[i].Keys, options.Prefix+key)
+		for _, key := range driver.EnvVars {
+			choices[i].EnvVars = append(choices[i].EnvVars, options.Prefix+key)
 		}
 	}
 	picked, err := backend.Pick(cfg, options.Prefix+"DB_DIALECT", choices)

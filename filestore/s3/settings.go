@@ -28,8 +28,8 @@ const attempts = 3
 // Backend returns the backend "s3", which keeps files in S3_BUCKET.
 func Backend() filestore.Backend {
 	return filestore.Backend(driver.NewBackend(backend.Choice{
-		Names: []string{"s3"},
-		Keys:  []string{"S3_BUCKET", "S3_REGION", "S3_ENDPOINT", "S3_ACCESS_KEY", "S3_SECRET_KEY", "S3_CREDENTIALS"},
+		Names:   []string{"s3"},
+		EnvVars: []string{"S3_BUCKET", "S3_REGION", "S3_ENDPOINT", "S3_ACCESS_KEY", "S3_SECRET_KEY", "S3_CREDENTIALS"},
 	}, open))
 }
 

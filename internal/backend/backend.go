@@ -15,8 +15,8 @@ import (
 type Choice struct {
 	// Names are the values that pick it, in any letter case. Errors show the first.
 	Names []string
-	// Keys are the environment variables that show an intent to use it.
-	Keys []string
+	// EnvVars are the environment variables that show an intent to use it.
+	EnvVars []string
 }
 
 // Pick returns the index of the choice that key names, or 0 if key is unset.
@@ -44,8 +44,8 @@ func Pick(cfg *config.Config, key string, choices []Choice) (int, error) {
 		return 0, fmt.Errorf("%s must be one of the backends that the program lists: %s", key, strings.Join(names, ", "))
 	}
 	for _, other := range choices[1:] {
-		for _, stray := range other.Keys {
-			if strings.TrimSpace(cfg.Get(stray)) != "" && !slices.Contains(choices[0].Keys, stray) {
+		for _, stray := range other.EnvVars {
+			if strings.TrimSpace(cfg.Get(stray)) != "" && !slices.Contains(choices[0].EnvVars, stray) {
 				return 0, fmt.Errorf("%s is set, but the default backend, %s, does not use it; set %s to one of: %s", stray, names[0], key, strings.Join(names, ", "))
 			}
 		}

@@ -10,8 +10,8 @@ import (
 )
 
 func TestOneKeyPicksAndStrayKeysAreAnError(t *testing.T) {
-	file := backend.Choice{Names: []string{"file"}, Keys: []string{"PATH", "SHARED"}}
-	server := backend.Choice{Names: []string{"server", "remote"}, Keys: []string{"HOST", "SHARED"}}
+	file := backend.Choice{Names: []string{"file"}, EnvVars: []string{"PATH", "SHARED"}}
+	server := backend.Choice{Names: []string{"server", "remote"}, EnvVars: []string{"HOST", "SHARED"}}
 	for _, test := range []struct {
 		settings map[string]string
 		choices  []backend.Choice

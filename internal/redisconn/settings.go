@@ -28,8 +28,8 @@ const (
 	keyClusterAddrs   = "REDIS_CLUSTER_ADDRS"
 )
 
-// Keys returns the environment variables that show an intent to use Redis.
-func Keys() []string {
+// EnvVars returns the environment variables that show an intent to use Redis.
+func EnvVars() []string {
 	return []string{keyHost, keyPort, "REDIS_PASSWORD", keySentinelAddrs, keySentinelMaster, keyClusterAddrs}
 }
 

@@ -27,8 +27,8 @@ type Options struct {
 
 // A Driver is a dialect that the program lists.
 type Driver struct {
-	Names []string // the dialect, and then other values of DB_DIALECT that pick it
-	Keys  []string // those that show an intent to use it
+	Names   []string // the dialect, and then other values of DB_DIALECT that pick it
+	EnvVars []string // those that show an intent to use it
 	// Open reads the settings, and records their faults in them. It does not connect.
 	Open func(settings *config.Reader, log *zap.Logger, prefix string) *Backend
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/zero/zero/internal/clienttls"
 )
 
-// ServerKeys are the keys that show an intent to use a database server.
-var ServerKeys = []string{"DB_URL", "DB_HOST", "DB_PORT", "DB_USER", "DB_PASSWORD", "DB_NAME", "DB_SSL_MODE"}
+// ServerEnvVars are the environment variables that show an intent to use a database server.
+var ServerEnvVars = []string{"DB_URL", "DB_HOST", "DB_PORT", "DB_USER", "DB_PASSWORD", "DB_NAME", "DB_SSL_MODE"}
 
 // A Server is where a database server is, and how to log in.
 type Server struct {

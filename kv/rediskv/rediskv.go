@@ -23,7 +23,7 @@ import (
 // Backend is the backend "redis". A refusal that waiting cannot mend, such as a
 // wrong password, stops start-up. Redis being down does not.
 func Backend() kv.Backend {
-	return kv.Backend{Names: []string{"redis"}, Keys: redisconn.Keys(), Open: func(app *zero.App) (kv.Storage, error) {
+	return kv.Backend{Name: "redis", EnvVars: redisconn.EnvVars(), Open: func(app *zero.App) (kv.Storage, error) {
 		r := app.Config.Reader()
 		s := &storage{settings: redisconn.Read(r, app.Logger), log: app.Logger, checkKey: r.String("APP_NAME", "zero") + ":kv:health"}
 		return s, r.Err()

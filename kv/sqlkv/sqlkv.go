@@ -31,7 +31,7 @@ const (
 // a transaction of db: on a server it has its own pool, and on SQLite its own file.
 // Its table is made with db's migrations, and lifetimes follow the database's clock.
 func Backend(db *sqldb.DB) kv.Backend {
-	return kv.Backend{Names: []string{"sql"}, Open: func(app *zero.App) (kv.Storage, error) {
+	return kv.Backend{Name: "sql", Open: func(app *zero.App) (kv.Storage, error) {
 		if db == nil {
 			return nil, errors.New("sqlkv.Backend needs a database")
 		}

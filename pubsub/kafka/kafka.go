@@ -24,7 +24,7 @@ const deliveryTimeout = 30 * time.Second
 
 // Backend returns the backend that PUBSUB_BACKEND=kafka selects.
 func Backend() pubsub.Backend {
-	return pubsub.Backend{Name: "kafka", Keys: []string{"PUBSUB_BROKER", protocolKey, "KAFKA_SASL_USERNAME"}, Check: check, Open: open}
+	return pubsub.Backend{Name: "kafka", EnvVars: []string{"PUBSUB_BROKER", protocolKey, "KAFKA_SASL_USERNAME"}, Check: check, Open: open}
 }
 
 func check(msg *pubsub.Message) error {

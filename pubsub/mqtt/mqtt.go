@@ -33,7 +33,7 @@ const (
 
 // Backend returns the backend that PUBSUB_BACKEND=mqtt selects.
 func Backend() pubsub.Backend {
-	return pubsub.Backend{Name: "mqtt", Keys: []string{"PUBSUB_BROKER", "MQTT_HOST", "MQTT_USER"}, Check: check, Open: open}
+	return pubsub.Backend{Name: "mqtt", EnvVars: []string{"PUBSUB_BROKER", "MQTT_HOST", "MQTT_USER"}, Check: check, Open: open}
 }
 
 func check(msg *pubsub.Message) error {

@@ -24,7 +24,7 @@ const serverHeaderPrefix = "Nats-"
 
 // Backend returns the backend that PUBSUB_BACKEND=nats selects.
 func Backend() pubsub.Backend {
-	return pubsub.Backend{Name: "nats", Keys: []string{"PUBSUB_BROKER", "NATS_STREAM", "NATS_CREDS_FILE"}, Check: check, Open: open}
+	return pubsub.Backend{Name: "nats", EnvVars: []string{"PUBSUB_BROKER", "NATS_STREAM", "NATS_CREDS_FILE"}, Check: check, Open: open}
 }
 
 func check(msg *pubsub.Message) error {

@@ -30,7 +30,7 @@ func crashesKey(topic, group string) string { return groupKey(topic, group, "cra
 
 // Backend returns the backend that PUBSUB_BACKEND=redis selects.
 func Backend() pubsub.Backend {
-	// It has no Keys: REDIS_HOST may be set for a cache or a rate limit.
+	// It has no EnvVars: REDIS_HOST may be set for a cache or a rate limit.
 	return pubsub.Backend{Name: "redis", Check: check, Open: open}
 }
 

@@ -23,7 +23,7 @@ var names = []string{sqltext.MySQL, "mariadb"}
 // Driver lists MySQL and MariaDB, as DB_DIALECT=mysql.
 func Driver() sqldb.Option {
 	return func(o *sqldriver.Options) {
-		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: names, Keys: sqldriver.ServerKeys, Open: open})
+		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: names, EnvVars: sqldriver.ServerEnvVars, Open: open})
 	}
 }
 

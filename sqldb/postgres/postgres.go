@@ -28,7 +28,7 @@ var names = []string{sqltext.Postgres, "postgresql"}
 // transaction mode with no further setting.
 func Driver() sqldb.Option {
 	return func(o *sqldriver.Options) {
-		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: names, Keys: sqldriver.ServerKeys, Open: open})
+		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: names, EnvVars: sqldriver.ServerEnvVars, Open: open})
 	}
 }
 

@@ -32,7 +32,7 @@ const (
 // with foreign keys, WAL, durable commits and a busy timeout on.
 func Driver() sqldb.Option {
 	return func(o *sqldriver.Options) {
-		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: []string{sqltext.SQLite, "sqlite3"}, Keys: []string{"SQLITE_PATH"}, Open: open})
+		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: []string{sqltext.SQLite, "sqlite3"}, EnvVars: []string{"SQLITE_PATH"}, Open: open})
 	}
 }
 
