@@ -11,8 +11,8 @@ import (
 
 var errNotRunning = &driver.UnavailableError{Cause: "the app has not started, or has stopped"}
 
-// A component lets operations reach the driver only between Start and Stop.
-type component struct {
+// A runState lets operations reach the driver only between Start and Stop.
+type runState struct {
 	driver driver.Driver
 
 	mu         sync.Mutex
@@ -20,47 +20,47 @@ type component struct {
 	operations sync.WaitGroup
 }
 
-func (c *component) whileRunning(run func() error) error {
-	c.mu.Lock()
-	if !c.running {
-		c.mu.Unlock()
+func (s *runState) whileRunning(run func() error) error {
+	s.mu.Lock()
+	if !s.running {
+		s.mu.Unlock()
 		return errNotRunning
 	}
-	c.operations.Add(1)
-	c.mu.Unlock()
-	defer c.operations.Done()
+	s.operations.Add(1)
+	s.mu.Unlock()
+	defer s.operations.Done()
 	return run()
 }
 
-func (c *component) setRunning(running bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.running = running
+func (s *runState) setRunning(running bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = running
 }
 
-// A lifecycle has the methods that are for the App, and so not on Store.
-type lifecycle struct{ *component }
+// component keeps Start and Stop out of Store's methods.
+type component struct{ *runState }
 
-func (l lifecycle) Start(ctx context.Context) error {
-	if err := l.driver.Start(ctx); err != nil {
+func (c component) Start(ctx context.Context) error {
+	if err := c.driver.Start(ctx); err != nil {
 		return err
 	}
-	l.setRunning(true)
+	c.setRunning(true)
 	return nil
 }
 
-func (l lifecycle) Stop(ctx context.Context) (err error) {
-	l.setRunning(false)
+func (c component) Stop(ctx context.Context) (err error) {
+	c.setRunning(false)
 	finished := make(chan struct{})
-	go func() { l.operations.Wait(); close(finished) }()
+	go func() { c.operations.Wait(); close(finished) }()
 	select {
 	case <-finished:
 	case <-ctx.Done():
 		err = fmt.Errorf("operations are still running: %w", ctx.Err())
 	}
-	return errors.Join(err, l.driver.Stop(ctx))
+	return errors.Join(err, c.driver.Stop(ctx))
 }
 
-func (l lifecycle) CheckHealth(ctx context.Context) error {
-	return l.whileRunning(func() error { return l.driver.CheckHealth(ctx) })
+func (c component) CheckHealth(ctx context.Context) error {
+	return c.whileRunning(func() error { return c.driver.CheckHealth(ctx) })
 }

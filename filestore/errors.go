@@ -29,7 +29,7 @@ func wrap(operation string, err error) error {
 	return fmt.Errorf("filestore: %s: %w", operation, err)
 }
 
-func responseFor(err error) *zero.Error {
+func mapError(err error) *zero.Error {
 	if invalid, ok := errors.AsType[nameError](err); ok {
 		return zero.NewError(http.StatusBadRequest, invalid.Error())
 	}

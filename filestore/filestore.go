@@ -27,7 +27,7 @@ type Backend driver.Backend
 // A Store holds files by name. It works while its App runs, and is safe for
 // concurrent use.
 type Store struct {
-	component
+	runState
 	telemetry *telemetry
 }
 
@@ -71,10 +71,10 @@ func open(app *zero.App, backends []Backend) (*Store, error) {
 	if s.driver, err = driver.Backend(backends[picked]).Open(app); err != nil {
 		return nil, err
 	}
-	if err := app.AddComponent("filestore", lifecycle{&s.component}); err != nil {
+	if err := app.AddComponent("filestore", component{&s.runState}); err != nil {
 		return nil, err
 	}
-	app.MapError(responseFor)
+	app.MapError(mapError)
 	return s, s.telemetry.register(app.Metrics)
 }
 

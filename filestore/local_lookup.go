@@ -63,7 +63,7 @@ func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, ErrConflict)
 }
 
-// storeError blames the disk for every failure that a name did not cause.
+// storeError reports every failure that a name did not cause as an outage.
 func storeError(err error) error {
 	if err == nil || errors.Is(err, ErrConflict) {
 		return err

@@ -67,7 +67,7 @@ func resultOf(err error) (result string, failed bool) {
 		return "unavailable", true
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return "canceled", true
-	case responseFor(err) != nil:
+	case mapError(err) != nil:
 		return "refused", false
 	}
 	return "error", true

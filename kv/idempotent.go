@@ -192,7 +192,7 @@ func (rt *idempotentRoute) run(w http.ResponseWriter, r *http.Request, body *req
 			ctx, stop = context.WithDeadline(ctx, deadline)
 			defer stop()
 		}
-		defer lease.keep(job, cancel)()
+		defer lease.keepRenewing(job, cancel)()
 		detached := r.WithContext(ctx)
 		detached.Body = body.reader
 		next.ServeHTTP(response, detached)

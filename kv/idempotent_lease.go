@@ -85,9 +85,9 @@ func (l *lease) replace(ctx context.Context, value []byte, lifetime time.Duratio
 	return err
 }
 
-// keep renews the lease until stop is called. It cancels the handler once another
+// keepRenewing renews the lease until stop is called. It cancels the handler once another
 // request has the key, or could have.
-func (l *lease) keep(job *zero.Job, cancel context.CancelCauseFunc) (stop func()) {
+func (l *lease) keepRenewing(job *zero.Job, cancel context.CancelCauseFunc) (stop func()) {
 	lose := func() {
 		job.Logger().Error("cancelled a handler that lost the claim on its Idempotency-Key")
 		cancel(errLeaseLost)

@@ -11,7 +11,7 @@ import (
 // maxResponseSize is the most that is kept of a response's headers and body.
 const maxResponseSize = 1 << 20
 
-// unsavedHeaders belong to one exchange, and not to the response.
+// unsavedHeaders belong to one request or connection, and not to the response.
 var unsavedHeaders = []string{"Set-Cookie", correlation.Header, "Date", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer"}
 
 // A recorder holds a response back until it has been saved, unless the handler

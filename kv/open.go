@@ -110,7 +110,7 @@ func open(app *zero.App, opts []Option) (*Store, error) {
 		return nil, err
 	}
 	app.OnStartup(s.checkUses)
-	app.MapError(responseTo)
+	app.MapError(mapError)
 	return s, nil
 }
 
@@ -129,7 +129,7 @@ func pick(app *zero.App, backends []Backend) (Backend, error) {
 	return backends[i], nil
 }
 
-func responseTo(err error) *zero.Error {
+func mapError(err error) *zero.Error {
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return zero.NewError(http.StatusNotFound, "")

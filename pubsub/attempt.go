@@ -46,11 +46,11 @@ func (s *subscriber) process(serving context.Context, q *queue, d *Delivery) {
 }
 
 // attemptCountingCrashes finds the message that kills the process, without
-// blaming those that were merely in the process with it.
+// counting the crash against those that were only in the process with it.
 //
 // A first delivery leaves no record, which keeps the usual case free. A
 // redelivery is recorded while it runs. One whose record was left behind runs
-// apart from all other redeliveries, so a second record is its own doing.
+// apart from all other redeliveries, so a second record can have no other cause.
 func (s *subscriber) attemptCountingCrashes(serving context.Context, d *Delivery) error {
 	counter, ok := s.consumer.(CrashCounter)
 	if !ok || !d.Redelivered {

@@ -11,7 +11,7 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// Permanent marks an error that no retry can mend, so the message is
+// Permanent marks an error that no retry can fix, so the message is
 // dead-lettered at once. It returns nil for nil.
 func Permanent(err error) error {
 	if err == nil {

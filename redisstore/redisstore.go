@@ -72,7 +72,7 @@ func New() *Store {
 }
 
 // Open connects by the REDIS_* settings. A bad setting is an error, and so is a
-// refusal that waiting cannot mend. Redis being down, loading or failing over is not.
+// refusal that waiting cannot fix. Redis being down, loading or failing over is not.
 func (s *Store) Open(cfg *config.Config, log *zap.Logger, metrics prometheus.Registerer) error {
 	if s.stop != nil {
 		return errors.New("redisstore: this Store has been opened before; give each App its own")

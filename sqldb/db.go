@@ -76,27 +76,27 @@ func (db *DB) runner(ctx context.Context) (runner, context.Context, context.Canc
 
 // ExecContext runs a statement that returns no rows.
 func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	on, ctx, cancel := db.runner(ctx)
+	r, ctx, cancel := db.runner(ctx)
 	defer cancel()
-	return on.ExecContext(ctx, query, args...)
+	return r.ExecContext(ctx, query, args...)
 }
 
 // QueryContext runs a query. The caller closes the rows.
 func (db *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	on, ctx, _ := db.runner(ctx) // the rows need ctx
-	return on.QueryContext(ctx, query, args...)
+	r, ctx, _ := db.runner(ctx) // the rows need ctx
+	return r.QueryContext(ctx, query, args...)
 }
 
 // QueryRowContext runs a query for its first row.
 func (db *DB) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	on, ctx, _ := db.runner(ctx) // the row needs ctx
-	return on.QueryRowContext(ctx, query, args...)
+	r, ctx, _ := db.runner(ctx) // the row needs ctx
+	return r.QueryRowContext(ctx, query, args...)
 }
 
 // PrepareContext returns a statement, which the database first sees when it runs.
 // One that was prepared outside a transaction cannot run inside one.
 func (db *DB) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	on, ctx, cancel := db.runner(ctx)
+	r, ctx, cancel := db.runner(ctx)
 	defer cancel()
-	return on.PrepareContext(ctx, query)
+	return r.PrepareContext(ctx, query)
 }

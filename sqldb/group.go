@@ -35,11 +35,11 @@ func groupOf(app *zero.App) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	app.MapError(responseTo)
+	app.MapError(mapError)
 	return g, nil
 }
 
-func responseTo(err error) *zero.Error {
+func mapError(err error) *zero.Error {
 	failure, isFailure := errors.AsType[*sqldriver.Error](err)
 	switch {
 	case errors.Is(err, ErrCommitUnknown):

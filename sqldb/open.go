@@ -37,13 +37,13 @@ func Migrations(fsys fs.FS) Option {
 	return func(o *sqldriver.Options) { o.Migrations = append(o.Migrations, fsys) }
 }
 
-// Prefix opens another database, whose keys all start with prefix and an
-// underscore: Prefix("REPORTS") reads REPORTS_DB_HOST.
+// Prefix opens another database, whose environment variables all start with prefix
+// and an underscore: Prefix("REPORTS") reads REPORTS_DB_HOST.
 func Prefix(prefix string) Option {
 	return func(o *sqldriver.Options) { o.Prefix = strings.ToUpper(strings.TrimSuffix(prefix, "_")) + "_" }
 }
 
-// validName fits a key, a file name and a table name.
+// validName fits an environment variable, a file name and a table name.
 var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
 
 const nameRule = "must be up to 32 letters, digits and underscores, starting with a letter"

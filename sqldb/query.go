@@ -18,7 +18,7 @@ import (
 func One[T any](ctx context.Context, db *DB, query string, args ...any) (T, error) {
 	var only, empty T
 	count := 0
-	err := scanRows(ctx, db, atOnce, query, args, func(row T) bool {
+	err := scanRows(ctx, db, readAll, query, args, func(row T) bool {
 		only = row
 		count++
 		return count == 1
@@ -38,7 +38,7 @@ func One[T any](ctx context.Context, db *DB, query string, args ...any) (T, erro
 // slice, which is [] in JSON.
 func All[T any](ctx context.Context, db *DB, query string, args ...any) ([]T, error) {
 	all := []T{}
-	err := scanRows(ctx, db, atOnce, query, args, func(row T) bool {
+	err := scanRows(ctx, db, readAll, query, args, func(row T) bool {
 		if len(all) == 0 {
 			all = make([]T, 0, 8) // skips the smallest steps of growth
 		}
@@ -57,7 +57,7 @@ func All[T any](ctx context.Context, db *DB, query string, args ...any) ([]T, er
 func Each[T any](ctx context.Context, db *DB, query string, args ...any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		more := true
-		err := scanRows(ctx, db, byCaller, query, args, func(row T) bool {
+		err := scanRows(ctx, db, readLazily, query, args, func(row T) bool {
 			more = yield(row, nil)
 			return more
 		})
@@ -68,21 +68,21 @@ func Each[T any](ctx context.Context, db *DB, query string, args ...any) iter.Se
 	}
 }
 
-// A pace is how soon a result's rows are read.
-type pace int
+// A readMode tells whether the caller's own code runs between rows.
+type readMode int
 
 const (
-	atOnce pace = iota
-	byCaller
+	readAll readMode = iota
+	readLazily
 )
 
-func scanRows[T any](ctx context.Context, db *DB, read pace, query string, args []any, yield func(T) bool) error {
-	on, ctx, cancel := db.runner(ctx)
+func scanRows[T any](ctx context.Context, db *DB, mode readMode, query string, args []any, yield func(T) bool) error {
+	r, ctx, cancel := db.runner(ctx)
 	defer cancel()
-	if read == atOnce && on == db.pool { // database/sql watches a transaction's rows anyway
+	if mode == readAll && r == db.pool { // database/sql watches a transaction's rows anyway
 		ctx = sqldriver.Unwatched(ctx)
 	}
-	rows, err := on.QueryContext(ctx, query, args...)
+	rows, err := r.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}

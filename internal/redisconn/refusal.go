@@ -8,7 +8,7 @@ import (
 )
 
 // refusals are the answers that only a change of settings, here or in Redis,
-// can mend. Any other, such as LOADING, READONLY or a proxy's own, may pass.
+// can fix. Any other, such as LOADING, READONLY or a proxy's own, may pass.
 // Most have no code but ERR, so they are known by their text.
 var refusals = []struct {
 	answer *regexp.Regexp
@@ -57,7 +57,7 @@ var refusals = []struct {
 }
 
 // Refusal returns an error that names the setting to change, or nil if waiting
-// may mend err. It never quotes Redis, whose answers can hold the password.
+// may fix err. It never quotes Redis, whose answers can hold the password.
 // Commands and keys are what the caller needs, as in "GET and SET" and "app:*".
 func (s *Settings) Refusal(err error, commands, keys string) error {
 	host, server := keyHost, keyHost+" and "+keyPort

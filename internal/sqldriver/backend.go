@@ -22,14 +22,14 @@ const ConnectTimeout = 5 * time.Second
 type Options struct {
 	Drivers    []Driver
 	Migrations []fs.FS
-	Prefix     string // of every key, with its underscore
+	Prefix     string // of every environment variable, with its underscore
 }
 
 // A Driver is a dialect that the program lists.
 type Driver struct {
 	Names   []string // the dialect, and then other values of DB_DIALECT that pick it
 	EnvVars []string // those that show an intent to use it
-	// Open reads the settings, and records their faults in them. It does not connect.
+	// Open reads the settings, and records their errors in the reader. It does not connect.
 	Open func(settings *config.Reader, log *zap.Logger, prefix string) *Backend
 }
 

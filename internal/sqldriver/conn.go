@@ -32,13 +32,13 @@ type conn struct {
 	inner     Conn
 	prepared  map[string]innerStmt
 
-	running   bool // a statement is, or its rows are open
+	running   bool // a statement is running, or its rows are open
 	broken    bool
-	abandoned bool // a statement was, so the server may still be running it
+	canceled  bool // a statement was canceled, so the server may still be running it
 	lastReset time.Time
 	isWriter  bool // it has the connector's writer slot
 	inTx      bool
-	readOnly  bool  // the transaction asked to be
+	readOnly  bool  // the transaction is read-only
 	failure   error // of a statement of the transaction
 
 	current statement
@@ -89,7 +89,7 @@ func (c *conn) finish(err error) error {
 	}
 	if err != nil {
 		c.broken = c.broken || KindOf(err) == Down
-		c.abandoned = c.abandoned || KindOf(err) == Abandoned
+		c.canceled = c.canceled || KindOf(err) == Canceled
 	}
 	c.running, c.current = false, statement{}
 	return err
@@ -220,7 +220,7 @@ func (c *conn) IsValid() bool {
 
 func (c *conn) Close() error {
 	defer c.releaseWriter()
-	if killer, ok := c.inner.(Killer); ok && c.abandoned {
+	if killer, ok := c.inner.(Killer); ok && c.canceled {
 		go func() { // the caller has already waited too long
 			ctx, cancel := context.WithTimeout(context.Background(), ConnectTimeout)
 			defer cancel()

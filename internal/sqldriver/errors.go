@@ -37,7 +37,7 @@ const (
 	Down            // the database cannot be reached now
 	Locked          // another process is writing to the file
 	Refused         // no connection can be made, and waiting will not help
-	Abandoned       // the context ended
+	Canceled        // the context ended
 	ForeignKey      // a reference would lead to no row
 	BadValue        // a value does not fit its column, or fails a check
 	ReadOnly        // a write was refused as such
@@ -58,7 +58,7 @@ func (e *Error) Unreachable() bool { return e.Kind == Down || e.Kind == Locked |
 
 // Unavailable includes a timeout, which is all that a hung database gives.
 func (e *Error) Unavailable() bool {
-	return e.Unreachable() || e.Kind == Abandoned && errors.Is(e.cause, context.DeadlineExceeded)
+	return e.Unreachable() || e.Kind == Canceled && errors.Is(e.cause, context.DeadlineExceeded)
 }
 
 // Is matches ErrConflict. It also makes database/sql run a stale statement again
@@ -75,8 +75,8 @@ func KindOf(err error) Kind {
 	return Other
 }
 
-// argumentFault finds the part of a driver's complaint that holds no value.
-var argumentFault = regexp.MustCompile(`expected \d+ arguments, got \d+|argument count mismatch|mismatched param and argument count|missing (named )?argument( with index \d+)?|failed to encode args\[\d+\]|unsupported type [\w.\[\]*]+|unsupported isolation`)
+// argumentErrorText finds the part of a driver's error that holds no value.
+var argumentErrorText = regexp.MustCompile(`expected \d+ arguments, got \d+|argument count mismatch|mismatched param and argument count|missing (named )?argument( with index \d+)?|failed to encode args\[\d+\]|unsupported type [\w.\[\]*]+|unsupported isolation`)
 
 func (b *Backend) translate(ctx context.Context, err error) error {
 	if err == nil {
@@ -85,12 +85,12 @@ func (b *Backend) translate(ctx context.Context, err error) error {
 	kind, text := b.Classify(err)
 	switch {
 	case ctx.Err() != nil && kind != Conflict:
-		return abandoned(ctx)
+		return canceledError(ctx)
 	case text != "":
 	case isNetworkError(err):
 		kind, text = Down, "the connection was lost: "+err.Error()
 	default:
-		text = "the driver refused the statement: " + cmp.Or(argumentFault.FindString(err.Error()), fmt.Sprintf("an error of type %T", err))
+		text = "the driver refused the statement: " + cmp.Or(argumentErrorText.FindString(err.Error()), fmt.Sprintf("an error of type %T", err))
 	}
 	return &Error{kind, text, err}
 }
@@ -98,7 +98,7 @@ func (b *Backend) translate(ctx context.Context, err error) error {
 // translateConnect keeps the driver's text, as no statement was involved.
 func (b *Backend) translateConnect(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return abandoned(ctx)
+		return canceledError(ctx)
 	}
 	kind, text := b.Classify(err)
 	switch {
@@ -110,8 +110,8 @@ func (b *Backend) translateConnect(ctx context.Context, err error) error {
 	return &Error{kind, "cannot connect: " + err.Error(), err}
 }
 
-func abandoned(ctx context.Context) error {
-	return &Error{Abandoned, context.Cause(ctx).Error(), ctx.Err()}
+func canceledError(ctx context.Context) error {
+	return &Error{Canceled, context.Cause(ctx).Error(), ctx.Err()}
 }
 
 func isNetworkError(err error) bool {

@@ -27,7 +27,7 @@ type Server struct {
 	Params         url.Values  // the rest of DB_URL's query, for the driver
 }
 
-// ReadServer reads DB_URL, and the separate keys for the parts that it leaves out.
+// ReadServer reads DB_URL, and the separate variables for the parts that it leaves out.
 func ReadServer(settings *config.Reader, log *zap.Logger, prefix string, schemes []string, defaultPort int) Server {
 	address := &url.URL{}
 	if raw := strings.TrimSpace(settings.Secret(prefix + "DB_URL")); raw != "" {
@@ -39,7 +39,7 @@ func ReadServer(settings *config.Reader, log *zap.Logger, prefix string, schemes
 		}
 	}
 	s := Server{Params: address.Query()}
-	// part takes a value from the URL's query, the URL's own place for it, or its key.
+	// part takes a value from the URL's query, the URL's own place for it, or its variable.
 	part := func(key, param, inURL string, read func(key string) string) string {
 		inURL = cmp.Or(s.Params.Get(param), inURL)
 		s.Params.Del(param)

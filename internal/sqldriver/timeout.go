@@ -9,7 +9,7 @@ import (
 
 var (
 	errTimeout  = errors.New("the statement timeout passed")
-	errPoolBusy = &Error{Abandoned, "the statement timeout passed, and all DB_MAX_CONNECTIONS were in use when it began", context.DeadlineExceeded}
+	errPoolBusy = &Error{Canceled, "the statement timeout passed, and all DB_MAX_CONNECTIONS were in use when it began", context.DeadlineExceeded}
 )
 
 type timeoutKey struct{}
@@ -44,7 +44,7 @@ func (c *Connector) limit(ctx context.Context, now time.Time) (context.Context, 
 func (c *Connector) LimitWait(ctx context.Context, pool *sql.DB) (_ context.Context, _ context.CancelFunc, started bool) {
 	if deadline, needsTimer := c.deadline(ctx, time.Now()); needsTimer && isFull(pool.Stats()) {
 		limited, cancel := context.WithDeadlineCause(ctx, deadline, errTimeout)
-		return waiting{limited}, cancel, true
+		return poolWaitContext{limited}, cancel, true
 	}
 	return ctx, func() {}, false
 }
@@ -53,10 +53,10 @@ func isFull(pool sql.DBStats) bool {
 	return pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections
 }
 
-// A waiting explains its timeout in Err, which is all that database/sql returns.
-type waiting struct{ context.Context }
+// A poolWaitContext explains its timeout in Err, which is all that database/sql returns.
+type poolWaitContext struct{ context.Context }
 
-func (w waiting) Err() error {
+func (w poolWaitContext) Err() error {
 	err := w.Context.Err()
 	if err != nil && errors.Is(context.Cause(w.Context), errTimeout) {
 		return errPoolBusy

@@ -53,7 +53,7 @@ func (t *tx) Commit() error {
 		return aborted
 	}
 	err := t.end(opCommit)
-	if kind := KindOf(err); kind == Down || kind == Abandoned {
+	if kind := KindOf(err); kind == Down || kind == Canceled {
 		return fmt.Errorf("%w: %w", ErrCommitUnknown, err)
 	}
 	return err

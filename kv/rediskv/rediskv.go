@@ -20,7 +20,7 @@ import (
 	"github.com/zero/zero/kv"
 )
 
-// Backend is the backend "redis". A refusal that waiting cannot mend, such as a
+// Backend is the backend "redis". A refusal that waiting cannot fix, such as a
 // wrong password, stops start-up. Redis being down does not.
 func Backend() kv.Backend {
 	return kv.Backend{Name: "redis", EnvVars: redisconn.EnvVars(), Open: func(app *zero.App) (kv.Storage, error) {

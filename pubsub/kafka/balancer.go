@@ -32,7 +32,7 @@ func (topicBalancer) Balance(group *kgo.ConsumerBalancer, partitionCounts map[st
 				members, owned = append(members, member), append(owned, ownedPartitions(meta, topic))
 			}
 		})
-		for i, share := range shareOut(count, owned) {
+		for i, share := range assignPartitions(count, owned) {
 			plan.AddPartitions(members[i], topic, share)
 		}
 	}
@@ -49,9 +49,9 @@ func ownedPartitions(meta *kmsg.ConsumerMemberMetadata, topic string) []int32 {
 	return nil
 }
 
-// shareOut gives each member an even share of count partitions, and leaves as
+// assignPartitions gives each member an even share of count partitions, and leaves as
 // many as it can with the member that owns them.
-func shareOut(count int32, owned [][]int32) [][]int32 {
+func assignPartitions(count int32, owned [][]int32) [][]int32 {
 	if len(owned) == 0 {
 		return nil
 	}

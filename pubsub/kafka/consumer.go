@@ -18,17 +18,17 @@ import (
 const (
 	// rebalanceTimeout is how long the group waits for a member's running handlers.
 	rebalanceTimeout = 5 * time.Minute
-	commitTime       = 10 * time.Second
+	commitTimeout    = 10 * time.Second
 )
 
 type consumer struct {
 	*broker
-	group      string
-	topics     []string
-	client     *kgo.Client
-	closing    context.Context
-	abandon    context.CancelFunc // ends the client's requests
-	startClose context.CancelFunc
+	group        string
+	topics       []string
+	client       *kgo.Client
+	closing      context.Context
+	cancelClient context.CancelFunc // ends the client's requests
+	startClose   context.CancelFunc
 
 	mu         sync.Mutex
 	partitions map[partitionID]*partition
@@ -69,21 +69,21 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 		}
 	}
 	c.closing, c.startClose = context.WithCancel(context.Background())
-	alive, abandon := context.WithCancel(context.Background())
-	c.abandon = abandon
+	clientCtx, cancelClient := context.WithCancel(context.Background())
+	c.cancelClient = cancelClient
 	var err error
 	c.client, err = b.newClient(
-		kgo.WithContext(alive),
+		kgo.WithContext(clientCtx),
 		kgo.ConsumerGroup(sub.Group), kgo.Balancers(newBalancer()), kgo.ConsumeTopics(c.topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.FetchMaxBytes(4<<20), kgo.FetchMaxWait(time.Second),
 		kgo.SessionTimeout(sub.Lease), kgo.HeartbeatInterval(sub.Lease/10), kgo.RebalanceTimeout(rebalanceTimeout),
 		// Only what Ack marks is committed.
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(time.Second),
-		kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsRevoked(c.handOver), kgo.OnPartitionsLost(c.forget),
+		kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsRevoked(c.onRevoked), kgo.OnPartitionsLost(c.onLost),
 	)
 	if err != nil {
 		c.startClose()
-		c.abandon()
+		c.cancelClient()
 		return nil, err
 	}
 	return c, nil
@@ -91,7 +91,7 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 
 func (c *consumer) Receive(ctx context.Context, limit int) ([]*pubsub.Delivery, error) {
 	fetches := c.client.PollRecords(ctx, limit)
-	defer c.client.AllowRebalance() // once handOver can find these records
+	defer c.client.AllowRebalance() // once onRevoked can find these records
 	batch := make([]*pubsub.Delivery, 0, fetches.NumRecords())
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -132,16 +132,16 @@ func (c *consumer) Ack(_ context.Context, done []*pubsub.Delivery) error {
 	return nil
 }
 
-// handOver lets running handlers finish, and commits, before partitions go to
+// onRevoked lets running handlers finish, and commits, before partitions go to
 // another member.
-func (c *consumer) handOver(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
-	waiting, cancel := context.WithTimeout(c.closing, rebalanceTimeout-2*commitTime)
+func (c *consumer) onRevoked(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
+	waiting, cancel := context.WithTimeout(c.closing, rebalanceTimeout-2*commitTimeout)
 	defer cancel()
 	for c.revoke(revoked) && waiting.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	c.forget(ctx, client, revoked)
-	ctx, cancel = context.WithTimeout(ctx, commitTime)
+	c.forget(revoked)
+	ctx, cancel = context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	if err := client.CommitMarkedOffsets(ctx); err != nil {
 		c.log.Warn("committing before a rebalance failed; some messages may be delivered again", zap.String("group", c.group), zap.Error(err))
@@ -158,9 +158,11 @@ func (c *consumer) revoke(revoked map[string][]int32) (busy bool) {
 	return busy
 }
 
-func (c *consumer) forget(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-	c.revoke(lost)
-	c.eachPartition(lost, func(p *partition) { delete(c.partitions, p.partitionID) })
+func (c *consumer) onLost(_ context.Context, _ *kgo.Client, lost map[string][]int32) { c.forget(lost) }
+
+func (c *consumer) forget(numbers map[string][]int32) {
+	c.revoke(numbers)
+	c.eachPartition(numbers, func(p *partition) { delete(c.partitions, p.partitionID) })
 }
 
 func (c *consumer) eachPartition(numbers map[string][]int32, do func(*partition)) {
@@ -181,7 +183,7 @@ func (c *consumer) Release(context.Context, []*pubsub.Delivery) error { return n
 
 func (c *consumer) Close(ctx context.Context) error {
 	defer c.client.Close()
-	defer c.abandon() // or that would wait for a broker that is down
+	defer c.cancelClient() // or that would wait for a broker that is down
 	c.startClose()
 	return errors.Join(c.client.CommitMarkedOffsets(ctx), c.client.LeaveGroupContext(ctx))
 }
@@ -192,11 +194,11 @@ func (c *consumer) Backlog(ctx context.Context) (backlog int64, err error) {
 		return 0, err
 	}
 	for _, topic := range c.topics {
-		spans, err := c.spans(ctx, topic)
+		ranges, err := c.offsetRanges(ctx, topic)
 		if err != nil {
 			return 0, err
 		}
-		for number, held := range spans {
+		for number, held := range ranges {
 			backlog += max(0, held.end-max(held.start, committed[topic][number].At))
 		}
 	}

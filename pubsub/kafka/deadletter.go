@@ -37,20 +37,20 @@ func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delive
 
 func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
 	return func(yield func(*pubsub.Delivery, error) bool) {
-		resent := map[string]map[string]bool{} // the places, by group
+		resent := map[string]map[string]bool{} // the positions, by group
 		bodies := partialBodies{}
 		err := b.scan(ctx, deadTopic(topic), func(record *kgo.Record) (err error) {
-			letter := &pubsub.Delivery{Message: newMessage(record), Receipt: place(record)}
+			letter := &pubsub.Delivery{Message: newMessage(record), Receipt: position(record)}
 			if !bodies.join(&letter.Message) {
 				return nil
 			}
 			group := letter.Headers[format.HeaderDeadGroup]
 			if resent[group] == nil {
-				if resent[group], err = b.resentPlaces(ctx, topic, group); err != nil {
+				if resent[group], err = b.resentPositions(ctx, topic, group); err != nil {
 					return err
 				}
 			}
-			if !resent[group][place(record)] && !yield(letter, nil) {
+			if !resent[group][position(record)] && !yield(letter, nil) {
 				return errLoopEnded
 			}
 			return nil
@@ -63,12 +63,12 @@ func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsu
 
 var errLoopEnded = errors.New("the caller's loop ended")
 
-func (b *broker) resentPlaces(ctx context.Context, topic, group string) (map[string]bool, error) {
-	places := map[string]bool{}
-	return places, b.scan(ctx, resendTopic(topic, group), func(record *kgo.Record) error {
+func (b *broker) resentPositions(ctx context.Context, topic, group string) (map[string]bool, error) {
+	positions := map[string]bool{}
+	return positions, b.scan(ctx, resendTopic(topic, group), func(record *kgo.Record) error {
 		for _, header := range record.Headers {
 			if header.Key == resentHeader {
-				places[string(header.Value)] = true
+				positions[string(header.Value)] = true
 			}
 		}
 		return nil

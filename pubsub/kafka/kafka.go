@@ -122,7 +122,7 @@ func newRecord(topic string, msg *pubsub.Message) *kgo.Record {
 }
 
 func newMessage(record *kgo.Record) pubsub.Message {
-	msg := pubsub.Message{ID: place(record), Key: string(record.Key), Body: record.Value, Headers: make(map[string]string, len(record.Headers))}
+	msg := pubsub.Message{ID: position(record), Key: string(record.Key), Body: record.Value, Headers: make(map[string]string, len(record.Headers))}
 	for _, header := range record.Headers {
 		if header.Key != resentHeader {
 			msg.Headers[header.Key] = string(header.Value)
@@ -131,8 +131,8 @@ func newMessage(record *kgo.Record) pubsub.Message {
 	return msg
 }
 
-// place has the time too, because a topic that is made again counts from 0.
-func place(record *kgo.Record) string {
+// position has the time too, because a topic that is made again counts from 0.
+func position(record *kgo.Record) string {
 	id := append(make([]byte, 0, 96), record.Topic...)
 	for _, number := range [...]int64{int64(record.Partition), record.Offset, record.Timestamp.UnixMilli()} {
 		id = strconv.AppendInt(append(id, '-'), number, 10)

@@ -14,11 +14,11 @@ import (
 // scanTimeout limits each fetch of a scan.
 const scanTimeout = 30 * time.Second
 
-// A span is the offsets that a partition holds: from start, and before end.
-type span struct{ start, end int64 }
+// An offsetRange is the offsets that a partition holds: from start, and before end.
+type offsetRange struct{ start, end int64 }
 
-// spans returns the partitions of topic that hold records. A missing topic has none.
-func (b *broker) spans(ctx context.Context, topic string) (map[int32]span, error) {
+// offsetRanges returns the partitions of topic that hold records. A missing topic has none.
+func (b *broker) offsetRanges(ctx context.Context, topic string) (map[int32]offsetRange, error) {
 	starts, err := b.admin.ListStartOffsets(ctx, topic)
 	if err == nil {
 		err = starts.Error()
@@ -30,18 +30,18 @@ func (b *broker) spans(ctx context.Context, topic string) (map[int32]span, error
 		return nil, err
 	}
 	ends, err := b.admin.ListEndOffsets(ctx, topic)
-	spans := map[int32]span{}
+	ranges := map[int32]offsetRange{}
 	ends.Each(func(end kadm.ListedOffset) {
 		if start := starts[topic][end.Partition].Offset; start < end.Offset {
-			spans[end.Partition] = span{start, end.Offset}
+			ranges[end.Partition] = offsetRange{start, end.Offset}
 		}
 	})
-	return spans, errors.Join(err, ends.Error())
+	return ranges, errors.Join(err, ends.Error())
 }
 
 // scan visits the records that topic holds now.
 func (b *broker) scan(ctx context.Context, topic string, visit func(*kgo.Record) error) error {
-	unread, err := b.spans(ctx, topic)
+	unread, err := b.offsetRanges(ctx, topic)
 	if err != nil || len(unread) == 0 {
 		return err
 	}

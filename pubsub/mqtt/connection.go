@@ -203,15 +203,15 @@ func newRetained(topic, body string) *packets.Publish {
 
 // publish returns once the broker has all of batch, which it sends in order.
 func (c *connection) publish(ctx context.Context, batch ...*packets.Publish) error {
-	if err := c.handOver(ctx, batch...); !errors.Is(err, errNoSubscriber) {
+	if err := c.publishToSubscriber(ctx, batch...); !errors.Is(err, errNoSubscriber) {
 		return err
 	}
 	return nil
 }
 
-// handOver is publish for messages whose only other copy is about to be deleted.
+// publishToSubscriber is publish for messages whose only other copy is about to be deleted.
 // It fails if the broker says that one reached no subscription.
-func (c *connection) handOver(ctx context.Context, batch ...*packets.Publish) error {
+func (c *connection) publishToSubscriber(ctx context.Context, batch ...*packets.Publish) error {
 	result := make(chan error, 1)
 	go func() { result <- c.send(ctx, batch) }() // a write that is cut off would fail every other
 	select {
@@ -287,7 +287,7 @@ func (c *connection) readRetained(ctx context.Context, filter string) (all []*pa
 	if err := c.subscribe(ctx, paho.SubscribeOptions{Topic: filter, NoLocal: true}, paho.SubscribeOptions{Topic: marker}); err != nil {
 		return nil, err
 	}
-	if err := c.handOver(ctx, newPacket(marker, nil)); err != nil {
+	if err := c.publishToSubscriber(ctx, newPacket(marker, nil)); err != nil {
 		return nil, err
 	}
 	for {

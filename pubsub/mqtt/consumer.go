@@ -50,7 +50,7 @@ func (c *consumer) Receive(ctx context.Context, limit int) ([]*pubsub.Delivery, 
 	}
 	fresh := m.window.add(m, batch)
 	if len(fresh) < len(batch) { // a moved message may have finished before its copy came
-		err = m.window.flushIfCrowded(ctx)
+		err = m.window.flushIfHalfBlocked(ctx)
 	}
 	return fresh, err
 }
@@ -73,7 +73,7 @@ func (c *consumer) Ack(ctx context.Context, done []*pubsub.Delivery) error {
 		r := d.Receipt.(*receipt)
 		r.member.window.finish(r)
 	}
-	err := m.window.flushIfCrowded(ctx)
+	err := m.window.flushIfHalfBlocked(ctx)
 	for _, d := range done {
 		if d.Redelivered && !m.control.lost() && m.state.value(m.crashesTopic(d.ID)) != "" {
 			err = errors.Join(err, c.SetCrashes(ctx, d, 0))

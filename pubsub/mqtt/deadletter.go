@@ -48,7 +48,7 @@ func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delive
 	if err != nil {
 		return err
 	}
-	if err := conn.handOver(ctx, encode(namesFor(letter.Topic, group).resendTopic(), &letter.Message)); err != nil {
+	if err := conn.publishToSubscriber(ctx, encode(namesFor(letter.Topic, group).resendTopic(), &letter.Message)); err != nil {
 		return err
 	}
 	return conn.publish(ctx, newRetained(letter.Receipt.(string), ""))

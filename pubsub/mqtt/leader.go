@@ -116,7 +116,7 @@ func (m *member) forward(from *connection, batch []*packets.Publish, fromMember 
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
-	if err := m.control.handOver(ctx, copies...); err != nil {
+	if err := m.control.publishToSubscriber(ctx, copies...); err != nil {
 		return err
 	}
 	from.acknowledge(batch...)

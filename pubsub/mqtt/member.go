@@ -12,8 +12,8 @@ import (
 	"github.com/zero/zero/pubsub"
 )
 
-// A member is one stay of a consumer in its group, which ends with either of its
-// connections. Its ID is never used again, so only the leader reopens its session.
+// A member is a consumer from when it joins its group until either of its
+// connections ends. Its ID is never used again, so only the leader reopens its session.
 type member struct {
 	*settings
 	pubsub.Subscription
@@ -100,7 +100,7 @@ func (m *member) run(ctx context.Context) {
 	defer close(m.stopped)
 	var tasks sync.WaitGroup
 	tasks.Go(func() { m.followState(ctx) })
-	tasks.Go(func() { m.stayPresent(ctx) })
+	tasks.Go(func() { m.renewPresence(ctx) })
 	tasks.Go(func() { m.lead(ctx) })
 	select {
 	case <-ctx.Done():
@@ -140,7 +140,7 @@ func (m *member) followState(ctx context.Context) {
 	}
 }
 
-func (m *member) stayPresent(ctx context.Context) {
+func (m *member) renewPresence(ctx context.Context) {
 	for sleep(ctx, m.Lease/4) {
 		if err := m.setState(ctx, m.memberTopic(m.id), present); err != nil && ctx.Err() == nil {
 			m.log.Warn("renewing leases failed", zap.Error(err))

@@ -29,7 +29,7 @@ type settings struct {
 	retrieveRetained bool
 }
 
-// readSettings leaves each fault in r. The MQTT_* keys override the parts of PUBSUB_BROKER.
+// readSettings leaves each fault in r. The MQTT_* variables override the parts of PUBSUB_BROKER.
 func readSettings(r *config.Reader, log *zap.Logger) settings {
 	s := settings{
 		user:             r.String("MQTT_USER", ""),

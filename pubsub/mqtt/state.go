@@ -23,8 +23,8 @@ type groupState struct {
 }
 
 type record struct {
-	value string
-	heard time.Time // by this process's clock, so that clocks need not agree
+	value   string
+	updated time.Time // by this process's clock, so that clocks need not agree
 }
 
 func (s *groupState) apply(updates ...*packets.Publish) {
@@ -53,7 +53,7 @@ func (s *groupState) members(prefix string, lease time.Duration) (live, absent [
 	for topic, r := range s.records {
 		switch id, ok := strings.CutPrefix(topic, prefix); {
 		case !ok:
-		case r.value == present && time.Since(r.heard) < lease:
+		case r.value == present && time.Since(r.updated) < lease:
 			live = append(live, id)
 		default:
 			absent = append(absent, id)

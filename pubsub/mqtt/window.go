@@ -71,7 +71,7 @@ func (w *window) flush(ctx context.Context, minBlocked int) error {
 	defer w.sendMu.Unlock()
 	ready, copies := w.plan(minBlocked)
 	if len(copies) > 0 {
-		if err := w.publisher.handOver(ctx, copies...); err != nil {
+		if err := w.publisher.publishToSubscriber(ctx, copies...); err != nil {
 			return err
 		}
 	}
@@ -115,8 +115,10 @@ func (w *window) plan(minBlocked int) (ready, copies []*packets.Publish) {
 	return ready, copies
 }
 
-// flushIfCrowded moves messages only once half of the window waits behind them.
-func (w *window) flushIfCrowded(ctx context.Context) error { return w.flush(ctx, max(w.limit/2, 1)) }
+// flushIfHalfBlocked moves messages only once half of the window waits behind them.
+func (w *window) flushIfHalfBlocked(ctx context.Context) error {
+	return w.flush(ctx, max(w.limit/2, 1))
+}
 
 // revoke tells the Bus that the leader will hand these messages out again.
 func (w *window) revoke() {

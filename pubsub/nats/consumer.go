@@ -15,17 +15,17 @@ import (
 	"github.com/zero/zero/pubsub/internal/format"
 )
 
-// pullTime bounds how long a pull that a restarting server forgot is waited for.
-const pullTime = 3 * time.Second
+// pullTimeout bounds how long a pull that a restarting server forgot is waited for.
+const pullTimeout = 3 * time.Second
 
 type consumer struct {
 	*broker
 	pubsub.Subscription
-	stored      jetstream.Stream
-	stopTrims   context.CancelFunc
-	trimming    sync.WaitGroup
-	lastAcked   atomic.Pointer[receipt]
-	durableName string
+	streamHandle jetstream.Stream
+	stopTrims    context.CancelFunc
+	trimming     sync.WaitGroup
+	lastAcked    atomic.Pointer[receipt]
+	durableName  string
 
 	pullMu  sync.Mutex
 	durable jetstream.Consumer // nil if it may be gone
@@ -44,7 +44,7 @@ func receiptOf(d *pubsub.Delivery) *receipt { return d.Receipt.(*receipt) }
 func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub.Consumer, error) {
 	c := &consumer{broker: b, Subscription: sub, durableName: format.GroupName(sub.Topic, sub.Group)}
 	var err error
-	if c.stored, err = c.register(ctx); err != nil {
+	if c.streamHandle, err = c.register(ctx); err != nil {
 		return nil, err
 	}
 	ctx, c.stopTrims = context.WithCancel(context.Background())
@@ -53,7 +53,7 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 }
 
 func (c *consumer) register(ctx context.Context) (jetstream.Stream, error) {
-	stream, err := c.cover(ctx, c.Topic)
+	stream, err := c.ensureStream(ctx, c.Topic)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (c *consumer) Receive(ctx context.Context, limit int) (batch []*pubsub.Deli
 }
 
 func (c *consumer) startPull(ctx context.Context, limit int) (err error) {
-	ctx, c.endPull = context.WithTimeout(ctx, pullTime)
+	ctx, c.endPull = context.WithTimeout(ctx, pullTimeout)
 	if err = c.checkConnected(); err == nil && c.durable == nil {
 		_, err = c.register(ctx)
 	}
@@ -131,8 +131,8 @@ func (c *consumer) startPull(ctx context.Context, limit int) (err error) {
 	return err
 }
 
-// reply sends one kind of acknowledgement for each of batch, without waiting for the server.
-func reply(batch []*pubsub.Delivery, send func(jetstream.Msg) error) error {
+// ackEach sends one kind of acknowledgement for each of batch, without waiting for the server.
+func ackEach(batch []*pubsub.Delivery, send func(jetstream.Msg) error) error {
 	for _, d := range batch {
 		if err := send(receiptOf(d).Msg); err != nil && !errors.Is(err, jetstream.ErrMsgAlreadyAckd) {
 			return err
@@ -142,7 +142,7 @@ func reply(batch []*pubsub.Delivery, send func(jetstream.Msg) error) error {
 }
 
 func (c *consumer) Ack(ctx context.Context, done []*pubsub.Delivery) error {
-	if err := reply(done, jetstream.Msg.Ack); err != nil {
+	if err := ackEach(done, jetstream.Msg.Ack); err != nil {
 		return err
 	}
 	c.lastAcked.Store(receiptOf(done[len(done)-1]))
@@ -160,11 +160,11 @@ func (c *consumer) Renew(_ context.Context, held []*pubsub.Delivery) error {
 	if err := c.checkConnected(); err != nil {
 		return err // rather than fill the buffer that acknowledgements wait in
 	}
-	return reply(held, jetstream.Msg.InProgress)
+	return ackEach(held, jetstream.Msg.InProgress)
 }
 
 func (c *consumer) Release(_ context.Context, unfinished []*pubsub.Delivery) error {
-	return reply(unfinished, jetstream.Msg.Nak)
+	return ackEach(unfinished, jetstream.Msg.Nak)
 }
 
 // releasePull hands back what arrived after the last Receive.
@@ -215,7 +215,7 @@ func (c *consumer) Crashes(ctx context.Context, d *pubsub.Delivery) (int, error)
 	if err := c.checkConnected(); err != nil {
 		return 0, err
 	}
-	count, err := c.stored.GetLastMsgForSubject(ctx, c.crashSubject(d))
+	count, err := c.streamHandle.GetLastMsgForSubject(ctx, c.crashSubject(d))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	}
@@ -233,5 +233,5 @@ func (c *consumer) SetCrashes(ctx context.Context, d *pubsub.Delivery, n int) er
 	if err := c.checkConnected(); err != nil {
 		return err
 	}
-	return c.stored.Purge(ctx, jetstream.WithPurgeSubject(c.crashSubject(d)))
+	return c.streamHandle.Purge(ctx, jetstream.WithPurgeSubject(c.crashSubject(d)))
 }

@@ -48,8 +48,8 @@ type broker struct {
 	conn *natsgo.Conn
 	js   jetstream.JetStream
 
-	streamLock chan struct{} // held while the stream's subjects change
-	covered    sync.Map      // the topics that the stream is known to take
+	streamLock  chan struct{} // held while the stream's subjects change
+	knownTopics sync.Map      // the topics that the stream is known to take
 }
 
 func (b *broker) Start(context.Context) (err error) {
@@ -89,8 +89,8 @@ func (b *broker) publish(ctx context.Context, subject string, msg *pubsub.Messag
 	if err := b.checkConnected(); err != nil {
 		return err
 	}
-	if _, known := b.covered.Load(msg.Topic); !known {
-		if _, err := b.cover(ctx, msg.Topic); err != nil {
+	if _, known := b.knownTopics.Load(msg.Topic); !known {
+		if _, err := b.ensureStream(ctx, msg.Topic); err != nil {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (b *broker) publish(ctx context.Context, subject string, msg *pubsub.Messag
 	}
 	_, err := b.js.PublishMsg(ctx, out, opts...)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) { // the stream was deleted, or lost the subject
-		if _, err = b.cover(ctx, msg.Topic); err == nil {
+		if _, err = b.ensureStream(ctx, msg.Topic); err == nil {
 			_, err = b.js.PublishMsg(ctx, out, opts...)
 		}
 	}
@@ -111,7 +111,7 @@ func (b *broker) publish(ctx context.Context, subject string, msg *pubsub.Messag
 	return err
 }
 
-// newMessage names a message by its place, with the time, because a stream that
+// newMessage names a message by its position, with the time, because a stream that
 // is made again counts from 1.
 func newMessage(sequence uint64, stored time.Time, header natsgo.Header, body []byte) pubsub.Message {
 	id := strconv.AppendUint(make([]byte, 0, 40), sequence, 10)

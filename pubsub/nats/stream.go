@@ -22,9 +22,9 @@ func groupSubject(topic, group string) string {
 
 func resendSubject(topic, group string) string { return groupSubject(topic, group) + ".resend" }
 
-// cover makes sure that the stream exists and takes topic's subjects. They are
+// ensureStream makes sure that the stream exists and takes topic's subjects. They are
 // added one topic at a time, as a stream of ">" would swallow all other traffic.
-func (b *broker) cover(ctx context.Context, topic string) (jetstream.Stream, error) {
+func (b *broker) ensureStream(ctx context.Context, topic string) (jetstream.Stream, error) {
 	if err := b.checkConnected(); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (b *broker) cover(ctx context.Context, topic string) (jetstream.Stream, err
 			config := stream.CachedInfo().Config
 			missing := slices.DeleteFunc(slices.Clone(wanted), func(subject string) bool { return anyMatches(config.Subjects, subject) })
 			if len(missing) == 0 {
-				b.covered.Store(topic, true)
+				b.knownTopics.Store(topic, true)
 				return stream, nil
 			}
 			config.Subjects = append(config.Subjects, missing...)
@@ -80,7 +80,7 @@ func anyMatches(patterns []string, subject string) bool {
 // trim deletes the messages that every consumer of the topic has acknowledged.
 // Dead letters stay until they are resent, even if a group subscribes to them.
 func (b *broker) trim(ctx context.Context, topic, group string) error {
-	stream, err := b.cover(ctx, topic)
+	stream, err := b.ensureStream(ctx, topic)
 	if err != nil || stream.CachedInfo().Config.Metadata[formatKey] == "" {
 		return err
 	}

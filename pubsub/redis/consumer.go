@@ -34,8 +34,8 @@ type consumer struct {
 	name, resent, crashes string
 	reader                goredis.UniversalClient // its own, so that blocking reads cannot use up the shared pool
 
-	held    sync.Map // place to *pubsub.Delivery, for all that the Bus holds
-	counted sync.Map // the places that may have a count of crashes
+	held    sync.Map // position to *pubsub.Delivery, for all that the Bus holds
+	counted sync.Map // the positions that may have a count of crashes
 
 	// Only Receive uses these.
 	registered            bool
@@ -49,7 +49,7 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 		resent: resendKey(sub.Topic, sub.Group), crashes: crashesKey(sub.Topic, sub.Group),
 	}
 	if err := c.register(ctx); err != nil {
-		return nil, b.explain(err)
+		return nil, b.translate(err)
 	}
 	c.reader = b.settings.NewClient()
 	return c, nil
@@ -84,9 +84,9 @@ func (c *consumer) Receive(ctx context.Context, limit int) ([]*pubsub.Delivery, 
 
 	// After an outage, this member can claim a message that it still holds.
 	return slices.DeleteFunc(batch, func(d *pubsub.Delivery) bool {
-		_, held := c.held.LoadOrStore(placeOf(d), d)
+		_, held := c.held.LoadOrStore(positionOf(d), d)
 		return held
-	}), c.explain(err)
+	}), c.translate(err)
 }
 
 func (c *consumer) receive(ctx context.Context, limit int) ([]*pubsub.Delivery, error) {
@@ -98,7 +98,7 @@ func (c *consumer) receive(ctx context.Context, limit int) ([]*pubsub.Delivery, 
 	if time.Now().After(c.nextCleanUp) {
 		c.nextCleanUp = time.Now().Add(c.Lease)
 		if err := c.cleanUp(ctx); err != nil {
-			c.log.Warn("deleting handled messages failed", zap.String("topic", c.Topic), zap.Error(c.explain(err)))
+			c.log.Warn("deleting handled messages failed", zap.String("topic", c.Topic), zap.Error(c.translate(err)))
 		}
 	}
 	if time.Now().After(c.nextPoll) {
@@ -170,7 +170,7 @@ func (c *consumer) cleanUp(ctx context.Context) (err error) {
 func idsByStream(batch []*pubsub.Delivery) map[string][]string {
 	ids := map[string][]string{}
 	for _, d := range batch {
-		stored := placeOf(d)
+		stored := positionOf(d)
 		ids[stored.stream] = append(ids[stored.stream], stored.id)
 	}
 	return ids
@@ -179,16 +179,16 @@ func idsByStream(batch []*pubsub.Delivery) map[string][]string {
 func (c *consumer) Ack(ctx context.Context, done []*pubsub.Delivery) error {
 	for stream, ids := range idsByStream(done) {
 		if err := c.client.XAck(ctx, stream, c.Group, ids...).Err(); err != nil {
-			return c.explain(err)
+			return c.translate(err)
 		}
 	}
 	for _, d := range done {
-		if _, counted := c.counted.Load(placeOf(d)); counted {
+		if _, counted := c.counted.Load(positionOf(d)); counted {
 			if err := c.SetCrashes(ctx, d, 0); err != nil {
 				return err
 			}
 		}
-		c.held.CompareAndDelete(placeOf(d), d)
+		c.held.CompareAndDelete(positionOf(d), d)
 	}
 	return nil
 }
@@ -212,10 +212,10 @@ func (c *consumer) assign(ctx context.Context, batch []*pubsub.Delivery, holder 
 			}
 			lost, err := claimOwn.Run(ctx, c.client, stream, args...).StringSlice()
 			if err != nil {
-				return c.explain(err)
+				return c.translate(err)
 			}
 			for _, id := range lost {
-				if d, held := c.held.LoadAndDelete(place{stream, id}); held {
+				if d, held := c.held.LoadAndDelete(position{stream, id}); held {
 					d.(*pubsub.Delivery).Revoke()
 				}
 			}
@@ -229,14 +229,14 @@ func (c *consumer) Close(ctx context.Context) error {
 	for _, stream := range c.streams() {
 		err = errors.Join(err, removeMembers.Run(ctx, c.client, stream, c.Group, c.name, 0).Err())
 	}
-	return c.explain(err)
+	return c.translate(err)
 }
 
 func (c *consumer) Backlog(ctx context.Context) (total int64, err error) {
 	for _, stream := range c.streams() {
 		n, err := countBacklog.Run(ctx, c.client, stream, c.Group).Int64()
 		if err != nil {
-			return 0, c.explain(err)
+			return 0, c.translate(err)
 		}
 		total += n
 	}
@@ -245,7 +245,7 @@ func (c *consumer) Backlog(ctx context.Context) (total int64, err error) {
 
 // crashField names d in the hash of crashes. The two streams' IDs can be equal.
 func (c *consumer) crashField(d *pubsub.Delivery) string {
-	stored := placeOf(d)
+	stored := positionOf(d)
 	if stored.stream == c.resent {
 		return "resend." + stored.id
 	}
@@ -257,18 +257,18 @@ func (c *consumer) Crashes(ctx context.Context, d *pubsub.Delivery) (int, error)
 	if errors.Is(err, goredis.Nil) {
 		return 0, nil
 	}
-	c.counted.Store(placeOf(d), true)
-	return n, c.explain(err)
+	c.counted.Store(positionOf(d), true)
+	return n, c.translate(err)
 }
 
 func (c *consumer) SetCrashes(ctx context.Context, d *pubsub.Delivery, n int) error {
 	if n > 0 {
-		c.counted.Store(placeOf(d), true)
-		return c.explain(c.client.HSet(ctx, c.crashes, c.crashField(d), n).Err())
+		c.counted.Store(positionOf(d), true)
+		return c.translate(c.client.HSet(ctx, c.crashes, c.crashField(d), n).Err())
 	}
 	if err := c.client.HDel(ctx, c.crashes, c.crashField(d)).Err(); err != nil {
-		return c.explain(err)
+		return c.translate(err)
 	}
-	c.counted.Delete(placeOf(d))
+	c.counted.Delete(positionOf(d))
 	return nil
 }

@@ -34,7 +34,7 @@ func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsu
 			}
 		}
 		if err != nil {
-			yield(nil, b.explain(err))
+			yield(nil, b.translate(err))
 		}
 	}
 }
@@ -43,6 +43,6 @@ func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delive
 	if err := b.add(ctx, resendKey(letter.Topic, group), &letter.Message); err != nil {
 		return err
 	}
-	stored := placeOf(letter)
-	return b.explain(b.client.XDel(ctx, stored.stream, stored.id).Err())
+	stored := positionOf(letter)
+	return b.translate(b.client.XDel(ctx, stored.stream, stored.id).Err())
 }

@@ -60,10 +60,10 @@ func (b *broker) Start(context.Context) error {
 
 func (b *broker) Stop(context.Context) error { return b.client.Close() }
 
-func (b *broker) CheckHealth(ctx context.Context) error { return b.explain(b.client.Ping(ctx).Err()) }
+func (b *broker) CheckHealth(ctx context.Context) error { return b.translate(b.client.Ping(ctx).Err()) }
 
-// explain replaces an error of Redis, which can quote a message or a password.
-func (b *broker) explain(err error) error {
+// translate replaces an error of Redis, which can quote a message or a password.
+func (b *broker) translate(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
@@ -83,16 +83,16 @@ func (b *broker) add(ctx context.Context, stream string, msg *pubsub.Message) er
 	for name, value := range msg.Headers {
 		args = append(args, name, value)
 	}
-	return b.explain(redisconn.Do(ctx, b.client, args...).Err())
+	return b.translate(redisconn.Do(ctx, b.client, args...).Err())
 }
 
-// A place is where an entry is stored.
-type place struct{ stream, id string }
+// A position is where an entry is stored.
+type position struct{ stream, id string }
 
-func placeOf(d *pubsub.Delivery) place { return d.Receipt.(place) }
+func positionOf(d *pubsub.Delivery) position { return d.Receipt.(position) }
 
 func newDelivery(stream string, entry goredis.XMessage) *pubsub.Delivery {
-	d := &pubsub.Delivery{Receipt: place{stream, entry.ID}}
+	d := &pubsub.Delivery{Receipt: position{stream, entry.ID}}
 	d.ID, d.Headers = entry.ID, make(map[string]string, len(entry.Values))
 	for name, value := range entry.Values {
 		text, _ := value.(string) // go-redis reads every value as one
@@ -108,10 +108,10 @@ func newDelivery(stream string, entry goredis.XMessage) *pubsub.Delivery {
 func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {
 	removed, err := b.client.XGroupDestroy(ctx, topic, group).Result()
 	if err != nil {
-		return b.explain(err)
+		return b.translate(err)
 	}
 	if removed == 0 {
 		return errors.New("there is no such group")
 	}
-	return b.explain(b.client.Del(ctx, resendKey(topic, group), crashesKey(topic, group)).Err())
+	return b.translate(b.client.Del(ctx, resendKey(topic, group), crashesKey(topic, group)).Err())
 }

@@ -141,14 +141,14 @@ func (c *consumer) Ack(ctx context.Context, done []*pubsub.Delivery) error {
 	return nil
 }
 
-// stillOwn returns a where clause for those of the deliveries that no other member has claimed since.
-func (c *consumer) stillOwn(deliveries ...*pubsub.Delivery) (where string, args []any) {
+// whereHeld returns a where clause for those of the deliveries that no other member has claimed since.
+func (c *consumer) whereHeld(deliveries ...*pubsub.Delivery) (where string, args []any) {
 	where, args = c.deliveriesIn(c.group.Load(), rowIDs(deliveries))
 	return fmt.Sprintf("%s and holder = %d", where, c.holder), args
 }
 
 func (c *consumer) update(ctx context.Context, assignments string, deliveries ...*pubsub.Delivery) (int64, error) {
-	where, args := c.stillOwn(deliveries...)
+	where, args := c.whereHeld(deliveries...)
 	return c.exec(ctx, "update zero_pubsub_deliveries"+c.byID+" set "+assignments+where, args...)
 }
 
@@ -170,7 +170,7 @@ func (c *consumer) Renew(ctx context.Context, held []*pubsub.Delivery) error {
 }
 
 func (c *consumer) revokeLost(ctx context.Context, held []*pubsub.Delivery) error {
-	where, args := c.stillOwn(held...)
+	where, args := c.whereHeld(held...)
 	kept, err := sqldb.All[int64](ctx, c.db, c.rebind("select id from zero_pubsub_deliveries"+where+" order by id"), args...)
 	if err != nil {
 		return err
@@ -199,12 +199,12 @@ func (c *consumer) Close(context.Context) error {
 }
 
 func (c *consumer) Backlog(ctx context.Context) (int64, error) {
-	return c.number(ctx, `select (select count(*) from zero_pubsub_messages where topic = ?)
+	return c.queryInt(ctx, `select (select count(*) from zero_pubsub_messages where topic = ?)
 		+ (select count(*) from zero_pubsub_deliveries where group_id = ?)`, c.Topic, c.group.Load())
 }
 
 func (c *consumer) Crashes(ctx context.Context, d *pubsub.Delivery) (int, error) {
-	n, err := c.number(ctx, "select coalesce(max(crashes), 0) from zero_pubsub_deliveries where group_id = ? and id = ?", c.group.Load(), rowID(d))
+	n, err := c.queryInt(ctx, "select coalesce(max(crashes), 0) from zero_pubsub_deliveries where group_id = ? and id = ?", c.group.Load(), rowID(d))
 	return int(n), err
 }
 

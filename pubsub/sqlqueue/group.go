@@ -26,7 +26,7 @@ func (s store) findGroup(ctx context.Context, topic, name, lock string) (group, 
 }
 
 func (s store) lastMessage(ctx context.Context, topic string) (int64, error) {
-	return s.number(ctx, "select coalesce(max(id), 0) from zero_pubsub_messages where topic = ?", topic)
+	return s.queryInt(ctx, "select coalesce(max(id), 0) from zero_pubsub_messages where topic = ?", topic)
 }
 
 // register returns the ID of a group, which it adds if it is new. Every message
@@ -53,7 +53,7 @@ func (s store) register(ctx context.Context, topic, name string) (int64, error) 
 
 // addGroup gives a topic's first group the messages that wait, and a later one none.
 func (s store) addGroup(ctx context.Context, topic, name string) error {
-	startsAfter, err := s.number(ctx,
+	startsAfter, err := s.queryInt(ctx,
 		"select coalesce(max(id), 0) from zero_pubsub_messages where topic = ? and exists (select 1 from zero_pubsub_groups where topic = ?)", topic, topic)
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ func (s store) exec(ctx context.Context, statement string, args ...any) (int64, 
 	return result.RowsAffected()
 }
 
-func (s store) number(ctx context.Context, query string, args ...any) (int64, error) {
+func (s store) queryInt(ctx context.Context, query string, args ...any) (int64, error) {
 	return sqldb.One[int64](ctx, s.db, s.rebind(query), args...)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/zero/zero/internal/sqldriver"
 )
 
-// maxKills bounds the connections, beside the pool's, that end abandoned statements.
+// maxKills bounds the connections, beside the pool's, that end canceled statements.
 const maxKills = 2
 
 // A connector's connections can be killed. The driver cancels a statement by
