@@ -13,7 +13,7 @@ func TestTheCommand(t *testing.T) {
 	args, stdout := os.Args, os.Stdout
 	defer func() { os.Args, os.Stdout = args, stdout }()
 	broker := newMemory()
-	must(t, broker.AddDeadLetter(t.Context(), &pubsub.Message{Topic: topic, Headers: readFixture(t)}))
+	must(t, broker.AddDeadLetter(t.Context(), &pubsub.Message{Topic: topic, Headers: readFixture(t, "dead_letter_v1.json")}))
 	const heading = "ID\tGROUP\tTIME\tREASON\n"
 	for _, step := range []struct{ args, want string }{
 		{"dead-letters orders", heading + "019b7c3a-5f10-7c2e-9d41-0a6f3e8b2c55\tapp\t2000-01-01T00:00:00Z\tout of stock\n"},

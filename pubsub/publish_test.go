@@ -82,8 +82,8 @@ func TestTheRelayOutlastsAnOutageAndChangesNothing(t *testing.T) {
 	})
 }
 
-func readFixture(t *testing.T) (headers map[string]string) {
-	text, err := os.ReadFile("testdata/dead_letter_v1.json")
+func readFixture(t *testing.T, name string) (headers map[string]string) {
+	text, err := os.ReadFile("testdata/" + name)
 	must(t, err)
 	must(t, json.Unmarshal(text, &headers))
 	return headers
@@ -93,7 +93,7 @@ func readFixture(t *testing.T) (headers map[string]string) {
 // writes every header of format 1.
 func TestFormatVersion1(t *testing.T) {
 	inBubble(t, func(t *testing.T, broker *memory, app *pubsubtest.App) {
-		fixture := readFixture(t)
+		fixture := readFixture(t, "dead_letter_v1.json")
 		must(t, broker.AddDeadLetter(t.Context(), &pubsub.Message{Topic: topic, Headers: fixture}))
 		letter := app.DeadLetters(topic, 1)[0]
 		if letter.ID != fixture["Zero-Message-Id"] || letter.Key != "customer-3" || letter.Reason != "out of stock" || letter.Time.Year() != 2000 {
@@ -111,6 +111,20 @@ func TestFormatVersion1(t *testing.T) {
 				t.Errorf("wrote %v, want %v", written, fixture)
 			}
 		}))
+	})
+}
+
+func TestTheOutboxOfVersion1IsRelayed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		database, fixture := newMemory(), readFixture(t, "outbox_v1.json")
+		must(t, database.Publish(t.Context(), &pubsub.Message{Topic: "zero.outbox", Headers: fixture}))
+		app := withOutbox(database, newMemory(), "broker").NewApp(t)
+		calls := app.Subscribe(topic, nil)
+		app.Start()
+		delete(fixture, "Zero-Topic")
+		if msg := calls.Wait(1)[0]; !maps.Equal(msg.Headers, fixture) || msg.Key != "customer-3" {
+			t.Errorf("got %+v, want the headers %v", msg, fixture)
+		}
 	})
 }
 

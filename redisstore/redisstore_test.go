@@ -277,6 +277,19 @@ func TestKeysAreHashedAndKeptApartByApp(t *testing.T) {
 	}
 }
 
+// Replicas of two releases share their counts during a deployment.
+func TestACountOfVersion1IsContinued(t *testing.T) {
+	const key = "orders:limit:49915e0d7d4b402e3017d010bc1c0e83"
+	fake := miniredis.RunT(t)
+	must(t, fake.Set(key, "2"))
+	fake.SetTTL(key, 30*time.Second)
+	store := open(t, fake.Addr(), map[string]string{"APP_NAME": "orders"})
+	if ok, left, err := store.Take(t.Context(), "ann", 2, time.Minute); ok || left != 30*time.Second || err != nil {
+		t.Errorf("got %v, %v, %v", ok, left, err)
+	}
+	fake.CheckGet(t, key, "3")
+}
+
 func TestTLSChecksTheServersCertificate(t *testing.T) {
 	fake := miniredis.NewMiniRedis()
 	must(t, fake.StartTLS(&tls.Config{Certificates: []tls.Certificate{certtest.NewCA(t).Issue(t, "redis").Pair}}))
