@@ -5,6 +5,7 @@ package pubsubtest
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -63,7 +64,7 @@ type App struct {
 // NewApp returns an app that has not started. Its group is "app".
 func (target Target) NewApp(t *testing.T) *App {
 	t.Helper()
-	settings := map[string]string{"CONSUMER_ID": "app", "PUBSUB_LEASE_MS": "2000"}
+	settings := map[string]string{"CONSUMER_ID": "app", leaseVariable: shortLease}
 	maps.Copy(settings, target.Settings)
 	a := &App{App: zerotest.NewApp(t, settings), t: t}
 	backends, err := target.Backends(a.App.App)
@@ -157,9 +158,14 @@ func (c *Calls) Expect(bodies ...string) {
 
 func expectSame(t *testing.T, got, want []string) {
 	t.Helper()
+	Must(t, checkSame(got, want))
+}
+
+func checkSame(got, want []string) error {
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-		t.Fatalf("handled %q, want %q", got, want)
+		return fmt.Errorf("handled %q, want %q", got, want)
 	}
+	return nil
 }
 
 // NewTopic returns a topic that no other test uses.

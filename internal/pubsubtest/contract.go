@@ -30,20 +30,12 @@ var Contract = map[string]rule{
 	"dead letters are resent to their own group":     withLongLease(deadLetters),
 	"a cancelled publish fails no other":             cancelsOnePublish,
 	"an outage dead-letters nothing":                 survivesOutage,
-	"a slow handler keeps its message":               slowHandler,
-	"the drain finishes handlers and frees the rest": drains,
+	"a slow handler keeps its message":               repeatAfterStall(slowHandler),
+	"the drain finishes handlers and frees the rest": withLongLease(drains),
 	"an unfinished message outlives later successes": keepsUnfinished,
-	"only the message that kills is dead-lettered":   countsCrashes,
-	"health and the backlog are reported":            countsBacklog,
+	"only the message that kills is dead-lettered":   repeatAfterStall(countsCrashes),
+	"health and the backlog are reported":            withLongLease(countsBacklog),
 	"a group can be removed":                         removesGroup,
-}
-
-// withLongLease is for a rule that counts deliveries and waits for no lease to end.
-// A busy machine can stall past the short lease, and a message then rightly comes twice.
-func withLongLease(check rule) rule {
-	return func(t *testing.T, target Target, topic string) {
-		check(t, target.with("PUBSUB_LEASE_MS", "20000"), topic)
-	}
 }
 
 // Run checks target against the whole contract.
@@ -78,7 +70,7 @@ func (target Target) start(t *testing.T, topic string, handler pubsub.Handler, o
 // register leaves the group known to the broker, and returns an app that only publishes.
 func (target Target) register(t *testing.T, topic string) *App {
 	t.Helper()
-	member, calls := target.start(t, topic, nil)
+	member, calls := target.with(leaseVariable, LongLease).start(t, topic, nil)
 	member.Publish(topic, "first")
 	calls.Expect("first")
 	member.Stop()
@@ -243,7 +235,7 @@ func survivesOutage(t *testing.T, target Target, topic string) {
 	app.DeadLetters(topic, 0)
 }
 
-func slowHandler(t *testing.T, target Target, topic string) {
+func slowHandler(t *testing.T, target Target, topic string) error {
 	var finished atomic.Bool
 	slow := func(_ *zero.Job, msg *pubsub.Message) error {
 		if string(msg.Body) == "slow" {
@@ -253,11 +245,13 @@ func slowHandler(t *testing.T, target Target, topic string) {
 		return nil
 	}
 	app, first := target.start(t, topic, slow, pubsub.Concurrency(1))
+	defer app.Stop()
 	app.Publish(topic, "slow", "behind")
 	first.Wait(1)
-	_, second := target.start(t, topic, slow)
+	joiner, second := target.start(t, topic, slow)
+	defer joiner.Stop()
 	Eventually(t, "both messages", func() bool { return finished.Load() && len(first.Bodies())+len(second.Bodies()) >= 2 })
-	expectSame(t, append(first.Bodies(), second.Bodies()...), []string{"slow", "behind"})
+	return checkSame(append(first.Bodies(), second.Bodies()...), []string{"slow", "behind"})
 }
 
 // blockUntilDrain returns a handler that returns result once app's drain has begun.
@@ -307,7 +301,7 @@ func keepsUnfinished(t *testing.T, target Target, topic string) {
 	next.DeadLetters(topic, 0)
 }
 
-func countsCrashes(t *testing.T, target Target, topic string) {
+func countsCrashes(t *testing.T, target Target, topic string) error {
 	if target.NoCrashCount {
 		t.Skip("the broker cannot tell")
 	}
@@ -335,12 +329,18 @@ func countsCrashes(t *testing.T, target Target, topic string) {
 			break
 		}
 		if !dead.Load() || crashes == 3 {
-			t.Fatalf("after %d crashes, another is %t; want 3 in all", crashes, dead.Load())
+			return fmt.Errorf("after %d crashes, another is %t; want 3 in all", crashes, dead.Load())
 		}
 	}
-	if letter := publisher.DeadLetters(topic, 1)[0]; string(letter.Body) != "poison" {
-		t.Errorf("dead-lettered %q", letter.Body)
+	var letters []string
+	for letter, err := range publisher.Bus.DeadLetters(t.Context(), topic) {
+		Must(t, err)
+		letters = append(letters, string(letter.Body))
 	}
+	if !slices.Equal(letters, []string{"poison"}) {
+		return fmt.Errorf("dead-lettered %q", letters)
+	}
+	return nil
 }
 
 func countsBacklog(t *testing.T, target Target, topic string) {

@@ -24,23 +24,34 @@ var (
 	errRollBack = errors.New("roll back")
 )
 
+type rule = func(t *testing.T, d Database, topic string)
+
+// withLongLease is for a rule that counts deliveries and waits for no lease to end.
+func withLongLease(check rule) rule {
+	return func(t *testing.T, d Database, topic string) {
+		d.Settings = maps.Clone(d.Settings)
+		d.Settings["PUBSUB_LEASE_MS"] = pubsubtest.LongLease
+		check(t, d, topic)
+	}
+}
+
 // Run checks the rules on d, which must be new.
 func Run(t *testing.T, d Database) {
 	var wg sync.WaitGroup
-	for name, rule := range map[string]func(*testing.T, Database, string){
-		"only what commits is sent":                     sendsWhatCommits,
-		"a late commit reaches every group":             lateCommit,
-		"a later group starts when it registers":        laterGroup,
-		"removing a group deletes only its rows":        removal,
+	for name, check := range map[string]rule{
+		"only what commits is sent":                     withLongLease(sendsWhatCommits),
+		"a late commit reaches every group":             withLongLease(lateCommit),
+		"a later group starts when it registers":        withLongLease(laterGroup),
+		"removing a group deletes only its rows":        withLongLease(removal),
 		"a running member restores its group":           restoresGroup,
 		"handlers' transactions do not stop the queue":  handlerTransactions,
 		"a lost lease is given up":                      lostLease,
-		"a row's ID can be used again after a failover": reusedID,
-		"another program can publish":                   foreignRows,
-		"many dead letters are listed and resent":       manyDeadLetters,
-		"rows of format 1 are read":                     readsFormatV1,
+		"a row's ID can be used again after a failover": withLongLease(reusedID),
+		"another program can publish":                   withLongLease(foreignRows),
+		"many dead letters are listed and resent":       withLongLease(manyDeadLetters),
+		"rows of format 1 are read":                     withLongLease(readsFormatV1),
 	} {
-		wg.Go(func() { t.Run(name, func(t *testing.T) { rule(t, d, pubsubtest.NewTopic()) }) })
+		wg.Go(func() { t.Run(name, func(t *testing.T) { check(t, d, pubsubtest.NewTopic()) }) })
 	}
 	wg.Wait()
 }
