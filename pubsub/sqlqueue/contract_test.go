@@ -2,6 +2,7 @@ package sqlqueue_test
 
 import (
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -30,4 +31,20 @@ func TestContract(t *testing.T) {
 func TestSQLRules(t *testing.T) {
 	t.Parallel()
 	sqlqueuetest.Run(t, newFile(t))
+}
+
+// Only SQLite lets another program store such text.
+func TestUnreadableHeadersThatAreNotUTF8AreDeadLettered(t *testing.T) {
+	t.Parallel()
+	app := newFile(t).NewApp(t)
+	app.Subscribe("orders", nil)
+	app.Start()
+	app.Exec("insert into zero_pubsub_messages (topic, headers, body) values ('orders', ?, 'a')", "City: K\xf6ln")
+	pubsubtest.Eventually(t, "an attempt to store the letter", func() bool { return strings.Contains(app.Logs(), "ERROR") })
+	if !strings.Contains(app.Logs(), "dead-lettered") {
+		t.Fatal("the letter was not stored")
+	}
+	if got := app.DeadLetters("orders", 1)[0].Header("Zero-Unreadable-Headers"); got != "City: K\uFFFDln" {
+		t.Errorf("the letter has the headers %q", got)
+	}
 }

@@ -112,7 +112,8 @@ func (r row) delivery() *pubsub.Delivery {
 	d.ID, d.Body = "sql-"+strconv.FormatInt(r.MessageID, 10), r.Body
 	if json.Unmarshal(r.Headers, &d.Headers) != nil {
 		// Another program wrote it. The Bus dead-letters a format that it does not know.
-		d.Headers = map[string]string{format.HeaderFormat: "unreadable headers", "Zero-Unreadable-Headers": string(r.Headers)}
+		text := strings.ToValidUTF8(string(r.Headers), "\uFFFD") // or the letter's JSON could not be written
+		d.Headers = map[string]string{format.HeaderFormat: "unreadable headers", "Zero-Unreadable-Headers": text}
 	}
 	return d
 }
