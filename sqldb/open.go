@@ -37,13 +37,13 @@ func Migrations(fsys fs.FS) Option {
 	return func(o *sqldriver.Options) { o.Migrations = append(o.Migrations, fsys) }
 }
 
-// Prefix opens another database, whose keys all start with prefix and an
-// underscore: Prefix("REPORTS") reads REPORTS_DB_HOST.
+// Prefix opens another database, whose environment variables all start with prefix
+// and an underscore: Prefix("REPORTS") reads REPORTS_DB_HOST.
 func Prefix(prefix string) Option {
 	return func(o *sqldriver.Options) { o.Prefix = strings.ToUpper(strings.TrimSuffix(prefix, "_")) + "_" }
 }
 
-// validName fits a key, a file name and a table name.
+// validName fits an environment variable, a file name and a table name.
 var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
 
 const nameRule = "must be up to 32 letters, digits and underscores, starting with a letter"
@@ -99,7 +99,7 @@ func open(app *zero.App, options sqldriver.Options) (*DB, error) {
 		return nil, err
 	}
 	reader := app.Config.Reader()
-	s, database := readSettings(reader, options.Prefix), driver.Open(reader, options.Prefix)
+	s, database := readSettings(reader, options.Prefix), driver.Open(reader, app.Logger, options.Prefix)
 	if err := reader.Err(); err != nil {
 		return nil, err
 	}
@@ -119,8 +119,8 @@ func pickDriver(cfg *config.Config, options sqldriver.Options) (sqldriver.Driver
 	choices := make([]backend.Choice, len(options.Drivers))
 	for i, driver := range options.Drivers {
 		choices[i].Names = driver.Names
-		for _, key := range driver.Keys {
-			choices[i].Keys = append(choices[i].Keys, options.Prefix+key)
+		for _, key := range driver.EnvVars {
+			choices[i].EnvVars = append(choices[i].EnvVars, options.Prefix+key)
 		}
 	}
 	picked, err := backend.Pick(cfg, options.Prefix+"DB_DIALECT", choices)

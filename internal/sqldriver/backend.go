@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
 )
@@ -22,15 +22,15 @@ const ConnectTimeout = 5 * time.Second
 type Options struct {
 	Drivers    []Driver
 	Migrations []fs.FS
-	Prefix     string // of every key, with its underscore
+	Prefix     string // of every environment variable, with its underscore
 }
 
 // A Driver is a dialect that the program lists.
 type Driver struct {
-	Names []string // the dialect, and then other values of DB_DIALECT that pick it
-	Keys  []string // those that show an intent to use it
-	// Open reads the settings, and records their faults in them. It does not connect.
-	Open func(settings *config.Reader, prefix string) *Backend
+	Names   []string // the dialect, and then other values of DB_DIALECT that pick it
+	EnvVars []string // those that show an intent to use it
+	// Open reads the settings, and records their errors in the reader. It does not connect.
+	Open func(settings *config.Reader, log *zap.Logger, prefix string) *Backend
 }
 
 // A Backend is one configured database.
@@ -60,11 +60,6 @@ type File struct {
 	Sibling func(name string) *Backend
 	// ReadOnly and ReadWrite are statements that switch a connection's mode.
 	ReadOnly, ReadWrite string
-}
-
-// Untraced returns a context whose statements make no spans.
-func Untraced(ctx context.Context) context.Context {
-	return trace.ContextWithSpanContext(ctx, trace.SpanContext{})
 }
 
 // Listen opens a connection outside the pool, and calls notify for each NOTIFY on

@@ -96,6 +96,33 @@ func TestNATSDeletesOnlyWhatEveryGroupHandled(t *testing.T) {
 	pubsubtest.Eventually(t, "the rest to be deleted", holds(0))
 }
 
+func TestNATSKeepsDeadLettersThatAGroupHasRead(t *testing.T) {
+	t.Parallel()
+	broker, target := startNATS(t, server.Options{})
+	app := target.NewApp(t)
+	app.Subscribe("orders", func(*zero.Job, *pubsub.Message) error { return errors.New("no") }, pubsub.Retries(0))
+	alerts := app.Subscribe("orders/dlq", nil, pubsub.Group("alerts"))
+	app.Start()
+	stream, err := broker.client().Stream(t.Context(), "zero")
+	must(t, err)
+	app.Publish("orders", "first")
+	alerts.Wait(1)
+	for range 3 { // each round takes a lease, so the group alerts has had its turn to trim
+		pubsubtest.Eventually(t, "the handled message to be deleted", func() bool {
+			_, err := stream.GetLastMsgForSubject(t.Context(), "orders")
+			return errors.Is(err, jetstream.ErrMsgNotFound)
+		})
+		app.Publish("orders", "later")
+	}
+	for letter, err := range app.Bus.DeadLetters(t.Context(), "orders") {
+		must(t, err)
+		if string(letter.Body) == "first" {
+			return
+		}
+	}
+	t.Error("the first dead letter is gone")
+}
+
 func TestNATSSharesAStreamWithOtherPrograms(t *testing.T) {
 	t.Parallel()
 	broker, target := startNATS(t, server.Options{})
@@ -135,9 +162,9 @@ func TestNATSTLSAndPassword(t *testing.T) {
 	_, target := startNATS(t, server.Options{Username: "app", Password: "right-secret", TLSTimeout: 30, AuthTimeout: 30,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "nats").Pair}}})
 	address := strings.TrimPrefix(target.Settings["PUBSUB_BROKER"], "nats://")
-	target.Settings = map[string]string{"PUBSUB_BROKER": "tls://app:right-secret@" + address, "NATS_TLS_CA_CERT_FILE": ca.File}
+	target.Settings = map[string]string{"PUBSUB_BROKER": "tls://app:right-secret@" + address, "NATS_TLS_CA_FILE": ca.File}
 	pubsubtest.ExpectDelivery(t, target)
-	pubsubtest.ExpectRefusal(t, target, "NATS_TLS_CA_CERT_FILE", "")
+	pubsubtest.ExpectRefusal(t, target, "NATS_TLS_CA_FILE", "")
 	pubsubtest.ExpectRefusal(t, target, "PUBSUB_BROKER", "tls://app:wrong-secret@"+address)
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
 const (
@@ -114,7 +116,7 @@ func (m *member) forward(from *connection, batch []*packets.Publish, fromMember 
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
-	if err := m.control.handOver(ctx, copies...); err != nil {
+	if err := m.control.publishToSubscriber(ctx, copies...); err != nil {
 		return err
 	}
 	from.acknowledge(batch...)
@@ -129,7 +131,7 @@ func copyTo(topic string, msg *packets.Publish, redelivered bool) *packets.Publi
 			headers = append(headers, packets.User{Key: name, Value: value()})
 		}
 	}
-	addIfMissing(headerID, newID)
+	addIfMissing(format.HeaderID, newID)
 	if redelivered {
 		addIfMissing(headerRedelivered, func() string { return "true" })
 	}

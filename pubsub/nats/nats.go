@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,9 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/zero/zero"
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/clienttls"
 )
 
 // serverHeaderPrefix starts the headers that instruct the server, such as Nats-Rollup.
@@ -28,7 +24,7 @@ const serverHeaderPrefix = "Nats-"
 
 // Backend returns the backend that PUBSUB_BACKEND=nats selects.
 func Backend() pubsub.Backend {
-	return pubsub.Backend{Name: "nats", Keys: []string{"PUBSUB_BROKER", "NATS_STREAM", "NATS_CREDS_FILE"}, Check: check, Open: open}
+	return pubsub.Backend{Name: "nats", EnvVars: []string{"PUBSUB_BROKER", "NATS_STREAM", "NATS_CREDS_FILE"}, Check: check, Open: open}
 }
 
 func check(msg *pubsub.Message) error {
@@ -52,48 +48,8 @@ type broker struct {
 	conn *natsgo.Conn
 	js   jetstream.JetStream
 
-	streamLock chan struct{} // held while the stream's subjects change
-	covered    sync.Map      // the topics that the stream is known to take
-}
-
-func open(app *zero.App) (pubsub.Broker, error) {
-	r := app.Config.Reader()
-	b := &broker{
-		servers:    r.String("PUBSUB_BROKER", natsgo.DefaultURL),
-		stream:     r.String("NATS_STREAM", "zero"),
-		replicas:   r.Int("NATS_REPLICAS", 1, 1, 5),
-		log:        app.Logger,
-		streamLock: make(chan struct{}, 1),
-	}
-	for _, server := range r.List("PUBSUB_BROKER") {
-		if !strings.Contains(server, "://") {
-			server = "nats://" + server
-		}
-		if parsed, err := url.Parse(server); err != nil || parsed.Hostname() == "" { // the error would quote a password
-			r.Fail("PUBSUB_BROKER", "must be a comma list of URLs such as nats://localhost:4222")
-		}
-	}
-	if strings.ContainsAny(b.stream, ".*>/\\ \t") {
-		r.Fail("NATS_STREAM", "must have no dots, wildcards, slashes or spaces")
-	}
-	b.options = []natsgo.Option{
-		natsgo.Name(r.String("APP_NAME", "zero")),
-		natsgo.RetryOnFailedConnect(true), natsgo.MaxReconnects(-1), natsgo.IgnoreAuthErrorAbort(),
-		natsgo.ReconnectWait(250 * time.Millisecond), natsgo.PingInterval(5 * time.Second),
-		natsgo.ErrorHandler(func(_ *natsgo.Conn, _ *natsgo.Subscription, err error) {
-			b.log.Warn("NATS reported an error", zap.Error(err))
-		}),
-	}
-	if file := r.String("NATS_CREDS_FILE", ""); file != "" {
-		if _, err := os.Stat(file); err != nil {
-			r.Fail("NATS_CREDS_FILE", "must name a file")
-		}
-		b.options = append(b.options, natsgo.UserCredentials(file))
-	}
-	if settings, inUse := clienttls.Read(r, "NATS_TLS_", app.Logger); inUse {
-		b.options = append(b.options, natsgo.Secure(settings))
-	}
-	return b, r.Err()
+	streamLock  chan struct{} // held while the stream's subjects change
+	knownTopics sync.Map      // the topics that the stream is known to take
 }
 
 func (b *broker) Start(context.Context) (err error) {
@@ -133,8 +89,8 @@ func (b *broker) publish(ctx context.Context, subject string, msg *pubsub.Messag
 	if err := b.checkConnected(); err != nil {
 		return err
 	}
-	if _, known := b.covered.Load(msg.Topic); !known {
-		if _, err := b.cover(ctx, msg.Topic); err != nil {
+	if _, known := b.knownTopics.Load(msg.Topic); !known {
+		if _, err := b.ensureStream(ctx, msg.Topic); err != nil {
 			return err
 		}
 	}
@@ -144,7 +100,7 @@ func (b *broker) publish(ctx context.Context, subject string, msg *pubsub.Messag
 	}
 	_, err := b.js.PublishMsg(ctx, out, opts...)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) { // the stream was deleted, or lost the subject
-		if _, err = b.cover(ctx, msg.Topic); err == nil {
+		if _, err = b.ensureStream(ctx, msg.Topic); err == nil {
 			_, err = b.js.PublishMsg(ctx, out, opts...)
 		}
 	}
@@ -155,7 +111,7 @@ func (b *broker) publish(ctx context.Context, subject string, msg *pubsub.Messag
 	return err
 }
 
-// newMessage names a message by its place, with the time, because a stream that
+// newMessage names a message by its position, with the time, because a stream that
 // is made again counts from 1.
 func newMessage(sequence uint64, stored time.Time, header natsgo.Header, body []byte) pubsub.Message {
 	id := strconv.AppendUint(make([]byte, 0, 40), sequence, 10)

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
@@ -15,21 +13,16 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/redisconn"
 	"github.com/zero/zero/pubsub"
-	"github.com/zero/zero/pubsub/internal/groupname"
+	"github.com/zero/zero/pubsub/internal/format"
 )
 
-const (
-	// bodyField holds an entry's body. Its other fields are the headers.
-	bodyField  = "payload"
-	deadSuffix = "/dlq"
-	// pageSize is how many dead letters are read at once.
-	pageSize = 32
-)
+// bodyField holds an entry's body. Its other fields are the headers.
+const bodyField = "payload"
 
 // groupKey names a key that only one group uses. The braces put it in the
 // topic's slot of a Cluster, and no topic has them.
 func groupKey(topic, group, use string) string {
-	return "{" + topic + "}/zero." + groupname.For(topic, group) + "." + use
+	return "{" + topic + "}/zero." + format.GroupName(topic, group) + "." + use
 }
 
 func resendKey(topic, group string) string  { return groupKey(topic, group, "resend") }
@@ -37,7 +30,7 @@ func crashesKey(topic, group string) string { return groupKey(topic, group, "cra
 
 // Backend returns the backend that PUBSUB_BACKEND=redis selects.
 func Backend() pubsub.Backend {
-	// It has no Keys: REDIS_HOST may be set for a cache or a rate limit.
+	// It has no EnvVars: REDIS_HOST may be set for a cache or a rate limit.
 	return pubsub.Backend{Name: "redis", Check: check, Open: open}
 }
 
@@ -67,10 +60,10 @@ func (b *broker) Start(context.Context) error {
 
 func (b *broker) Stop(context.Context) error { return b.client.Close() }
 
-func (b *broker) CheckHealth(ctx context.Context) error { return b.explain(b.client.Ping(ctx).Err()) }
+func (b *broker) CheckHealth(ctx context.Context) error { return b.translate(b.client.Ping(ctx).Err()) }
 
-// explain replaces an error of Redis, which can quote a message or a password.
-func (b *broker) explain(err error) error {
+// translate replaces an error of Redis, which can quote a message or a password.
+func (b *broker) translate(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
@@ -90,16 +83,16 @@ func (b *broker) add(ctx context.Context, stream string, msg *pubsub.Message) er
 	for name, value := range msg.Headers {
 		args = append(args, name, value)
 	}
-	return b.explain(redisconn.Do(ctx, b.client, args...).Err())
+	return b.translate(redisconn.Do(ctx, b.client, args...).Err())
 }
 
-// A place is where an entry is stored.
-type place struct{ stream, id string }
+// A position is where an entry is stored.
+type position struct{ stream, id string }
 
-func placeOf(d *pubsub.Delivery) place { return d.Receipt.(place) }
+func positionOf(d *pubsub.Delivery) position { return d.Receipt.(position) }
 
 func newDelivery(stream string, entry goredis.XMessage) *pubsub.Delivery {
-	d := &pubsub.Delivery{Receipt: place{stream, entry.ID}}
+	d := &pubsub.Delivery{Receipt: position{stream, entry.ID}}
 	d.ID, d.Headers = entry.ID, make(map[string]string, len(entry.Values))
 	for name, value := range entry.Values {
 		text, _ := value.(string) // go-redis reads every value as one
@@ -112,52 +105,13 @@ func newDelivery(stream string, entry goredis.XMessage) *pubsub.Delivery {
 	return d
 }
 
-func (b *broker) AddDeadLetter(ctx context.Context, msg *pubsub.Message) error {
-	return b.add(ctx, msg.Topic+deadSuffix, msg)
-}
-
-func (b *broker) DeadLetters(ctx context.Context, topic string) iter.Seq2[*pubsub.Delivery, error] {
-	return func(yield func(*pubsub.Delivery, error) bool) {
-		stream := topic + deadSuffix
-		newest, err := b.client.XRevRangeN(ctx, stream, "+", "-", 1).Result()
-		for start := "-"; err == nil && len(newest) > 0; {
-			var page []goredis.XMessage
-			page, err = b.client.XRangeN(ctx, stream, start, newest[0].ID, pageSize).Result()
-			for _, entry := range page {
-				if !yield(newDelivery(stream, entry), nil) {
-					return
-				}
-				start = "(" + entry.ID
-			}
-			if len(page) < pageSize {
-				break
-			}
-		}
-		if err != nil {
-			yield(nil, b.explain(err))
-		}
-	}
-}
-
-func (b *broker) Resend(ctx context.Context, group string, letter *pubsub.Delivery) error {
-	if err := b.add(ctx, resendKey(letter.Topic, group), &letter.Message); err != nil {
-		return err
-	}
-	stored := placeOf(letter)
-	return b.explain(b.client.XDel(ctx, stored.stream, stored.id).Err())
-}
-
 func (b *broker) RemoveGroup(ctx context.Context, topic, group string) error {
 	removed, err := b.client.XGroupDestroy(ctx, topic, group).Result()
 	if err != nil {
-		return b.explain(err)
+		return b.translate(err)
 	}
 	if removed == 0 {
 		return errors.New("there is no such group")
 	}
-	return b.explain(b.client.Del(ctx, resendKey(topic, group), crashesKey(topic, group)).Err())
+	return b.translate(b.client.Del(ctx, resendKey(topic, group), crashesKey(topic, group)).Err())
 }
-
-// keepsHandled reports whether a stream holds dead letters, which must stay
-// listed even if a group subscribes to them.
-func keepsHandled(stream string) bool { return strings.HasSuffix(stream, deadSuffix) }

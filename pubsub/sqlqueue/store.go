@@ -11,6 +11,7 @@ import (
 	"github.com/zero/zero/internal/json"
 	"github.com/zero/zero/internal/sqltext"
 	"github.com/zero/zero/pubsub"
+	"github.com/zero/zero/pubsub/internal/format"
 	"github.com/zero/zero/sqldb"
 )
 
@@ -22,17 +23,15 @@ type store struct {
 
 // A dialect holds the parts of statements that differ.
 type dialect struct {
-	now                   string // the database's clock, in milliseconds since 1970
 	forUpdate, skipLocked string
 	// Index hints. On MySQL a scan would wait for the rows of open transactions.
 	byID, byTopic, byGroup string
 }
 
 var dialects = map[string]dialect{
-	sqltext.SQLite:   {now: "cast(unixepoch('subsec') * 1000 as integer)"},
-	sqltext.Postgres: {now: "(extract(epoch from clock_timestamp()) * 1000)::bigint", forUpdate: " for update"},
+	sqltext.SQLite:   {},
+	sqltext.Postgres: {forUpdate: " for update"},
 	sqltext.MySQL: {
-		now:       "cast(unix_timestamp(now(3)) * 1000 as signed)",
 		forUpdate: " for update", skipLocked: " for update skip locked",
 		byID: " force index (primary)", byTopic: " force index (zero_pubsub_by_topic)", byGroup: " force index (zero_pubsub_by_group)",
 	},
@@ -41,6 +40,8 @@ var dialects = map[string]dialect{
 func newStore(db *sqldb.DB) store { return store{db, dialects[db.Dialect()]} }
 
 func (s store) isPostgres() bool { return s.db.Dialect() == sqltext.Postgres }
+
+func (s store) now() string { return sqltext.NowMillis(s.db.Dialect()) }
 
 func (s store) rebind(statement string) string { return sqltext.Rebind(s.db.Dialect(), statement) }
 
@@ -62,7 +63,7 @@ func (s store) exec(ctx context.Context, statement string, args ...any) (int64, 
 	return result.RowsAffected()
 }
 
-func (s store) number(ctx context.Context, query string, args ...any) (int64, error) {
+func (s store) queryInt(ctx context.Context, query string, args ...any) (int64, error) {
 	return sqldb.One[int64](ctx, s.db, s.rebind(query), args...)
 }
 
@@ -111,7 +112,8 @@ func (r row) delivery() *pubsub.Delivery {
 	d.ID, d.Body = "sql-"+strconv.FormatInt(r.MessageID, 10), r.Body
 	if json.Unmarshal(r.Headers, &d.Headers) != nil {
 		// Another program wrote it. The Bus dead-letters a format that it does not know.
-		d.Headers = map[string]string{"Zero-Format": "unreadable headers", "Zero-Unreadable-Headers": string(r.Headers)}
+		text := strings.ToValidUTF8(string(r.Headers), "\uFFFD") // or the letter's JSON could not be written
+		d.Headers = map[string]string{format.HeaderFormat: "unreadable headers", "Zero-Unreadable-Headers": text}
 	}
 	return d
 }

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 
+	"go.uber.org/zap"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -31,11 +32,11 @@ const (
 // with foreign keys, WAL, durable commits and a busy timeout on.
 func Driver() sqldb.Option {
 	return func(o *sqldriver.Options) {
-		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: []string{sqltext.SQLite, "sqlite3"}, Keys: []string{"SQLITE_PATH"}, Open: open})
+		o.Drivers = append(o.Drivers, sqldriver.Driver{Names: []string{sqltext.SQLite, "sqlite3"}, EnvVars: []string{"SQLITE_PATH"}, Open: open})
 	}
 }
 
-func open(settings *config.Reader, prefix string) *sqldriver.Backend {
+func open(settings *config.Reader, _ *zap.Logger, prefix string) *sqldriver.Backend {
 	name := "app"
 	if prefix != "" {
 		name = strings.ToLower(strings.TrimSuffix(prefix, "_"))
