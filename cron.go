@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/schedule"
 )
 
@@ -97,11 +98,7 @@ func (a *App) startCron() error {
 func (a *App) runOnSchedule(ctx context.Context, entry *cronEntry) {
 	for due := entry.schedule.Next(time.Now()); !due.IsZero(); {
 		// A timer misses a step of the clock and a machine's sleep, so look again now and then.
-		select {
-		case <-time.After(min(time.Until(due), time.Minute)):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
+		if delay.Sleep(ctx, min(time.Until(due), time.Minute)) != nil {
 			return
 		}
 		if time.Until(due) <= 0 {

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -77,7 +78,7 @@ func (a *App) startWorker(w *worker) {
 }
 
 func (a *App) supervise(ctx context.Context, w *worker) {
-	for backoff := minRestartWait; ; backoff = min(2*backoff, maxRestartWait) {
+	for failures := 1; ; failures++ {
 		attempt, cancel := context.WithCancel(ctx)
 		job, start := a.newJob(attempt, w.name), time.Now()
 		err := <-goRun(func() error { return job.run(w.run) })
@@ -91,13 +92,11 @@ func (a *App) supervise(ctx context.Context, w *worker) {
 			return
 		}
 		if time.Since(start) >= maxRestartWait {
-			backoff = minRestartWait
+			failures = 1
 		}
-		wait := backoff - rand.N(backoff/5) // so that replicas do not retry in step
+		wait := delay.Backoff(minRestartWait, maxRestartWait, failures)
 		job.Logger().Error("a worker failed", zap.Error(err), zap.Duration("restart_in", wait.Round(time.Millisecond)))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if delay.Sleep(ctx, wait) != nil {
 			return
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/zero/zero/internal/delay"
 )
 
 // checkShared refuses a backend on which claims would not hold.
@@ -53,7 +55,7 @@ func (s *Store) checkEviction(ctx context.Context) error {
 	if evicts {
 		return fmt.Errorf("kv: %s evicts keys when it is full, so OneReplica and Idempotent could run work twice; set its maxmemory-policy to noeviction, or give kv.Open the option kv.AllowEviction()", s.backend)
 	}
-	if err != nil && contextError(ctx) != nil {
+	if err != nil && delay.ContextErr(ctx) != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	if err != nil {

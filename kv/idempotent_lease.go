@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -64,10 +65,8 @@ func (l *lease) acquire(ctx context.Context, waitUntil time.Time) (*record, erro
 		case time.Until(waitUntil) <= pause:
 			return nil, errInProgress
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := delay.Sleep(ctx, pause); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/outage"
 	"github.com/zero/zero/internal/transaction"
 )
@@ -217,22 +218,14 @@ func (s slot) call(ctx context.Context, method string, operation func(ctx contex
 
 // classify tells an outage from the end of the caller's own context.
 func classify(caller, limited context.Context, err error) (status string, _ error) {
-	if ended := contextError(caller); ended != nil {
+	if ended := delay.ContextErr(caller); ended != nil {
 		return "canceled", ended
 	}
-	if contextError(limited) != nil {
+	if delay.ContextErr(limited) != nil {
 		return "unavailable", fmt.Errorf("%w: it gave no answer within KV_TIMEOUT_MS", ErrUnavailable)
 	}
 	if outage.Is(err) {
 		return "unavailable", fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return "error", fmt.Errorf("kv: %w", err)
-}
-
-// contextError does not rely on ctx.Err alone: a socket's copy of the deadline can fire first.
-func contextError(ctx context.Context) error {
-	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && time.Until(deadline) <= 0 {
-		return context.DeadlineExceeded
-	}
-	return ctx.Err()
 }

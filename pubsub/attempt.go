@@ -11,6 +11,7 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/correlation"
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/logger"
 )
 
@@ -42,7 +43,7 @@ func (s *subscriber) process(serving context.Context, q *queue, d *Delivery) {
 		s.deadLetter(q, d)
 		return
 	}
-	q.retryAfter(d, backoff(s.options.backoff, maxBackoff, d.failures))
+	q.retryAfter(d, delay.Backoff(s.options.backoff, maxBackoff, d.failures))
 }
 
 // attemptCountingCrashes finds the message that kills the process, without
@@ -124,7 +125,7 @@ func (s *subscriber) deadLetter(q *queue, d *Delivery) {
 	if err := s.call(context.Background(), func(ctx context.Context) error { return s.broker.AddDeadLetter(ctx, letter) }); err != nil {
 		s.log.Error("storing a dead letter failed", idField(d), zap.Error(err))
 		d.failures++
-		q.retryAfter(d, backoff(defaultBackoff, maxBackoff, d.failures))
+		q.retryAfter(d, delay.Backoff(defaultBackoff, maxBackoff, d.failures))
 		return
 	}
 	s.dead.Inc()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -229,7 +231,7 @@ func (q *queue) waitedTooLong(d *Delivery) bool {
 
 func (q *queue) scheduleProbe() {
 	q.probes++
-	q.probeTimer = time.AfterFunc(backoff(minProbeWait, maxProbeWait, q.probes), q.probe)
+	q.probeTimer = time.AfterFunc(delay.Backoff(minProbeWait, maxProbeWait, q.probes), q.probe)
 }
 
 // probe tries the message that has waited longest, so that a dependency that is

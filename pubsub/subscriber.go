@@ -2,7 +2,6 @@ package pubsub
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -216,9 +216,7 @@ func (s *subscriber) repeat(ctx context.Context, failure string, do func() error
 			return err == nil
 		}
 		s.warnIf(err, failure)
-		select {
-		case <-time.After(backoff(minBrokerWait, maxBrokerWait, failures)):
-		case <-ctx.Done():
+		if delay.Sleep(ctx, delay.Backoff(minBrokerWait, maxBrokerWait, failures)) != nil {
 			return false
 		}
 	}
@@ -235,14 +233,4 @@ func every(ctx context.Context, interval time.Duration, do func()) {
 			return
 		}
 	}
-}
-
-// backoff returns the wait after the nth failure, less up to a fifth so that
-// replicas do not retry in step.
-func backoff(first, limit time.Duration, n int) time.Duration {
-	wait := first
-	for ; n > 1 && wait < limit; n-- {
-		wait = min(2*wait, limit)
-	}
-	return wait - rand.N(wait/5+1)
 }

@@ -23,6 +23,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/config"
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/redisconn"
 )
 
@@ -119,7 +120,7 @@ func (s *Store) Take(ctx context.Context, key string, limit int, length time.Dur
 	calls, left, err := s.count(ctx, client, hex.EncodeToString(digest[:16]), length)
 	if err != nil {
 		s.fallbacks.Inc()
-		if !ended(ctx) { // a caller's own deadline is no outage
+		if delay.ContextErr(ctx) == nil { // a caller's own deadline is no outage
 			s.disconnect(client, err)
 		}
 		return false, 0, errUnreachable
@@ -143,12 +144,6 @@ func (s *Store) Close() error {
 		return client.Close()
 	}
 	return nil
-}
-
-// ended does not rely on ctx.Err alone: a socket's copy of the deadline can fire first.
-func ended(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
 func (s *Store) count(ctx context.Context, client *connection, name string, length time.Duration) (calls int64, left time.Duration, err error) {
@@ -186,12 +181,7 @@ func (s *Store) checkNew(ctx context.Context, client *connection) error {
 
 // watch ends outages, and finds those that no caller waits long enough to see.
 func (s *Store) watch(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(checkInterval):
-		}
+	for delay.Sleep(ctx, checkInterval) == nil {
 		if client := s.client.Load(); client == nil {
 			if s.connect(ctx) == nil {
 				s.log.Info("Redis answers again; rate limits are shared")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/correlation"
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/wire"
 )
 
@@ -254,11 +255,7 @@ func (c *call) hasTimeFor(wait time.Duration) bool {
 
 // sleep waits, or fails as soon as the caller's context ends.
 func (c *call) sleep(wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-	case <-c.Context.Done():
-	}
-	if err := c.Context.Err(); err != nil {
+	if err := delay.Sleep(c.Context, wait); err != nil {
 		return c.fail(err)
 	}
 	return nil

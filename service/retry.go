@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/header"
 	"github.com/zero/zero/internal/wire"
 )
@@ -79,9 +80,5 @@ func (s *retrySettings) backoff(n int) time.Duration {
 	if !s.exponential {
 		return min(s.base*time.Duration(n), s.maxWait)
 	}
-	ceiling := s.base
-	for ; n > 1 && ceiling < s.maxWait; n-- {
-		ceiling *= 2
-	}
-	return rand.N(min(ceiling, s.maxWait) + 1)
+	return rand.N(delay.Doubled(s.base, s.maxWait, n) + 1)
 }

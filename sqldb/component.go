@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/sqldriver"
 )
 
@@ -62,10 +63,8 @@ func (db *DB) waitForDatabase(ctx context.Context) error {
 		if first {
 			db.log.Info("waiting for the database", zap.Error(err))
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(connectPoll):
+		if err := delay.Sleep(ctx, connectPoll); err != nil {
+			return err
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/sqldriver"
 )
 
@@ -53,10 +54,8 @@ func (db *DB) Tx(ctx context.Context, fn func(ctx context.Context) error, opts .
 		if kind := sqldriver.KindOf(err); attempt >= options.retries || kind != sqldriver.Retryable && kind != sqldriver.Stale {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if delay.Sleep(ctx, rand.N(10*time.Millisecond<<min(attempt, 6))) != nil {
 			return errors.Join(ctx.Err(), err)
-		case <-time.After(rand.N(10 * time.Millisecond << min(attempt, 6))):
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/filestore/internal/driver"
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -49,10 +50,8 @@ func (b *bucket) waitUntilUp(ctx context.Context) error {
 		if !driver.IsUnavailable(err) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-time.After(startRetryInterval):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := delay.Sleep(ctx, startRetryInterval); err != nil {
+			return err
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/filestore/internal/driver"
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -144,13 +145,8 @@ func (b *bucket) abort(ctx context.Context, u upload) (settled bool) {
 }
 
 func (b *bucket) keepAborting(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(abortRetryInterval):
-			b.retryAborts(ctx)
-		case <-ctx.Done():
-			return
-		}
+	for delay.Sleep(ctx, abortRetryInterval) == nil {
+		b.retryAborts(ctx)
 	}
 }
 

@@ -94,9 +94,10 @@ func newID() string {
 type randomBytes struct{}
 
 func (randomBytes) Read(p []byte) (int, error) {
-	var word [8]byte
-	binary.LittleEndian.PutUint64(word[:], rand.Uint64())
-	return copy(p, word[:]), nil
+	var id uuid.UUID
+	binary.LittleEndian.PutUint64(id[:8], rand.Uint64())
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
+	return copy(p, id[:]), nil
 }
 
 // Trace returns the request's trace context, to send on. It has no Parent unless

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/sqldriver"
 )
 
@@ -61,10 +62,8 @@ func (m *Migrator) waitForLock(ctx context.Context, pool *sql.DB) (*sql.Tx, erro
 		if first {
 			m.Log.Info("waiting for another process to finish its migrations")
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(lockPoll):
+		if err := delay.Sleep(ctx, lockPoll); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -6,10 +6,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/header"
 	"github.com/zero/zero/internal/httpclient"
 )
@@ -56,14 +56,12 @@ func (c *client) send(ctx context.Context, body []byte) (response []byte, err er
 	if c.compressor != nil {
 		body = c.compress(body)
 	}
-	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
+	for failures := 1; ; failures++ {
 		response, retryAfter, err := c.post(ctx, body)
 		if retryAfter == noRetry {
 			return response, err
 		}
-		select {
-		case <-time.After(max(retryAfter, backoff/2+rand.N(backoff/2))):
-		case <-ctx.Done():
+		if delay.Sleep(ctx, max(retryAfter, delay.Backoff(minBackoff, maxBackoff, failures))) != nil {
 			return nil, err
 		}
 	}

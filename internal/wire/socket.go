@@ -31,6 +31,7 @@ type socket struct {
 
 	ctx         context.Context
 	deadline    time.Time
+	applied     time.Time     // the deadline that Conn has
 	readTimeout time.Duration // if set, the limit on each Read, in place of deadline
 	stopWatch   func() bool   // nil until ctx is watched
 
@@ -55,7 +56,15 @@ func (s *socket) begin(ctx context.Context, now, deadline time.Time) {
 	if own, ok := ctx.Deadline(); ok && own.Before(first) {
 		first = own
 	}
-	_ = s.SetDeadline(first) // fails only on a closed connection, as the next Write will
+	// An earlier deadline only starts the watch sooner, so the last request's may stay.
+	if s.applied.After(first) || s.applied.Sub(now) < watchDelay/2 {
+		s.setDeadline(first)
+	}
+}
+
+func (s *socket) setDeadline(deadline time.Time) {
+	s.applied = deadline
+	_ = s.SetDeadline(deadline) // fails only on a closed connection, as the next Read or Write will
 }
 
 // end reports whether the context left the connection open.
@@ -71,7 +80,7 @@ func (s *socket) watch() bool {
 		return false
 	}
 	s.stopWatch = context.AfterFunc(s.ctx, func() { _ = s.Close() })
-	_ = s.SetDeadline(s.deadline)
+	s.setDeadline(s.deadline)
 	return true
 }
 
@@ -90,7 +99,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		s.readErr = errHeaderTooLarge
 		return 0, s.readErr
 	case s.readTimeout > 0:
-		_ = s.SetDeadline(time.Now().Add(s.readTimeout))
+		s.setDeadline(time.Now().Add(s.readTimeout))
 	}
 	n, err = s.Conn.Read(p)
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && s.watch() {

@@ -10,6 +10,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,6 +22,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/zero/zero/internal/delay"
 )
 
 const (
@@ -179,11 +182,7 @@ func translateError(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
-		// A dialer can see the context's deadline pass before the context does.
-		if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-			return context.DeadlineExceeded
-		}
-		return ErrTimeout
+		return cmp.Or(delay.ContextErr(ctx), ErrTimeout)
 	}
 	if errors.Is(err, io.EOF) {
 		return errServerClosed // to a caller, io.EOF means that all went well

@@ -11,6 +11,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/pubsub/internal/format"
 )
 
@@ -26,7 +27,7 @@ const (
 // lead does the leader's work whenever this is the oldest live member. Two that
 // both think so only repeat messages, as a session has one connection at a time.
 func (m *member) lead(ctx context.Context) {
-	for wait := time.Duration(0); sleep(ctx, wait); {
+	for wait := time.Duration(0); delay.Sleep(ctx, wait) == nil; {
 		err := m.forwardWhileLeader(ctx)
 		if err == nil {
 			m.leadFailure.Store(nil)

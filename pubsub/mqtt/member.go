@@ -4,11 +4,11 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/eclipse/paho.golang/paho"
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/pubsub"
 )
 
@@ -141,19 +141,9 @@ func (m *member) followState(ctx context.Context) {
 }
 
 func (m *member) renewPresence(ctx context.Context) {
-	for sleep(ctx, m.Lease/4) {
+	for delay.Sleep(ctx, m.Lease/4) == nil {
 		if err := m.setState(ctx, m.memberTopic(m.id), present); err != nil && ctx.Err() == nil {
 			m.log.Warn("renewing leases failed", zap.Error(err))
 		}
-	}
-}
-
-// sleep reports whether ctx outlasted the wait.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

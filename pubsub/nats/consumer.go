@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/internal/format"
 )
@@ -67,12 +68,7 @@ func (c *consumer) register(ctx context.Context) (jetstream.Stream, error) {
 }
 
 func (c *consumer) trimEveryLease(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(c.Lease):
-		}
+	for delay.Sleep(ctx, c.Lease) == nil {
 		limited, cancel := context.WithTimeout(ctx, c.Lease)
 		if err := c.trim(limited, c.Topic, c.Group); err != nil && ctx.Err() == nil && c.conn.IsConnected() {
 			c.log.Warn("deleting handled messages failed", zap.String("topic", c.Topic), zap.Error(err))
