@@ -53,11 +53,11 @@ func parseOptions(args []string) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	workloadList := flags.String("workloads", mainSet, "comma list of: "+harness.Choices(workloads(), workloadNames))
 	serverList := flags.String("servers", mainSet, "comma list of: "+harness.Choices(allServers(), serverNames))
-	flags.IntVar(&opts.rounds, "rounds", 3, "interleaved rounds, of which the median counts")
-	flags.DurationVar(&opts.duration, "duration", 3*time.Second, "length of a round, in whole seconds, after one second of warm-up")
+	flags.IntVar(&opts.rounds, "rounds", 5, "rounds, of which the median counts")
+	flags.DurationVar(&opts.duration, "duration", 3*time.Second, "each server's time in a round, in whole seconds, after one second of warm-up")
 	flags.StringVar(&opts.chart, "chart", "../docs/performance.svg", "the chart to draw when every server ran the main set; empty for none")
 	flags.StringVar(&opts.profileDir, "profile", "", "a directory for zero's CPU and allocation profiles, one pair a workload")
-	flags.BoolVar(&opts.cpu, "cpu", false, "also report CPU time a request, which a busy machine disturbs less than the rate")
+	flags.BoolVar(&opts.cpu, "cpu", false, "also report CPU time a request")
 	_ = flags.Parse(args) // exits on error
 
 	if err := harness.CheckRounds(opts.rounds, opts.duration, flags.Args()); err != nil {

@@ -58,13 +58,13 @@ func writeFigures(w io.Writer, servers []server, f *figures) {
 	fmt.Fprintf(w, "\n|---|%s\n", strings.Repeat("--:|", len(servers)))
 	for _, r := range f.Rows {
 		fmt.Fprintf(w, "| %s |", r)
-		ours, compared := f.Median(r, zero)
 		for _, s := range servers {
+			ratio, compared := f.MedianRatio(r, zero, s.name)
 			switch value, measured := f.Median(r, s.name); {
 			case !measured:
 				fmt.Fprint(w, " – |")
 			case compared && s.name != zero:
-				fmt.Fprintf(w, " %s (%.2fx) |", formatFigure(value), ours/value)
+				fmt.Fprintf(w, " %s (%.2fx) |", formatFigure(value), ratio)
 			default:
 				fmt.Fprintf(w, " %s |", formatFigure(value))
 			}
@@ -83,8 +83,7 @@ func writeTargets(w io.Writer, f *figures) {
 		value, measured := f.Median(t.row, zero)
 		times, against := "", ""
 		if t.peer != "" {
-			theirs, compared := f.Median(t.row, t.peer)
-			value, measured = value/theirs, measured && compared
+			value, measured = f.MedianRatio(t.row, zero, t.peer)
 			times, against = "x", " "+titles[t.peer]
 		}
 		if !measured {

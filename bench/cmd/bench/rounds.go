@@ -3,12 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/zero/zero/bench/internal/harness"
 )
@@ -89,28 +93,97 @@ func (b *bench) findPacedRate(ctx context.Context) error {
 	return nil
 }
 
-// runRounds gives each server a turn in each round, and another server the
-// first turn, so that drift in the machine's speed falls on all alike.
+// runRounds rotates the servers' order from round to round.
 func (b *bench) runRounds(ctx context.Context, w workload, servers []server) error {
 	servers = serversFor(w, servers)
 	for round := range b.rounds {
-		for turn := range servers {
-			s := servers[(round+turn)%len(servers)]
-			readings, err := b.runTrial(ctx, w, s)
-			if err != nil {
-				return fmt.Errorf("%s on %s: %w", w.name, s.name, err)
-			}
-			for _, r := range readings {
-				log.Printf("%-11s round %d  %-14s %9s %s", w.name, round+1, s.name, formatFigure(r.value), r.unit)
-				b.figures.Add(row{w.name, r.unit}, s.name, r.value)
-			}
+		first := round % max(1, len(servers))
+		if err := b.runRound(ctx, w, slices.Concat(servers[first:], servers[:first])); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
 		}
 	}
 	return nil
 }
 
-// runTrial measures w on a fresh process of s.
-func (b *bench) runTrial(ctx context.Context, w workload, s server) ([]reading, error) {
+// runRound measures w on a fresh process of each server.
+func (b *bench) runRound(ctx context.Context, w workload, servers []server) (err error) {
+	trials := make([]*trial, len(servers))
+	for i, s := range servers {
+		if trials[i], err = b.startTrial(ctx, w, s); err != nil {
+			return err
+		}
+		defer trials[i].process.Stop()
+	}
+	switch {
+	case len(trials) == 0:
+		return nil
+	case w.method == footprint:
+		return forEach(ctx, trials, (*trial).measureFootprint)
+	case w.method == download:
+		return forEach(ctx, trials, (*trial).measureDownload)
+	}
+	return b.measureLoad(ctx, w, trials)
+}
+
+func forEach(ctx context.Context, trials []*trial, do func(*trial, context.Context) error) error {
+	for _, t := range trials {
+		if err := do(t, ctx); err != nil {
+			return t.process.WithLog(err)
+		}
+	}
+	return nil
+}
+
+// measureLoad has the trials' servers take turns.
+func (b *bench) measureLoad(ctx context.Context, w workload, trials []*trial) error {
+	if err := forEach(ctx, trials, (*trial).checkResponse); err != nil {
+		return err
+	}
+	loads := make([]harness.Load, len(trials))
+	for i, t := range trials {
+		loads[i] = t.load()
+	}
+	if _, err := b.sendLoads(ctx, w, time.Second, loads); err != nil {
+		return fmt.Errorf("warming up: %w", err)
+	}
+	var profiling errgroup.Group
+	for _, t := range trials {
+		profiling.Go(func() error { return t.saveProfiles(ctx, b.duration*time.Duration(len(trials))) })
+	}
+	readings, err := b.sendLoads(ctx, w, b.duration, loads)
+	if err := errors.Join(err, profiling.Wait(), forEach(ctx, trials, (*trial).checkResponse)); err != nil {
+		return err
+	}
+	for i, t := range trials {
+		t.record(readings[i]...)
+	}
+	if w.method == throughputAndMemory {
+		return forEach(ctx, trials, (*trial).recordPeakMemory)
+	}
+	return nil
+}
+
+// sendLoads returns the readings of each load.
+func (b *bench) sendLoads(ctx context.Context, w workload, duration time.Duration, loads []harness.Load) (readings [][]reading, _ error) {
+	if w.method == latency {
+		latencies, err := harness.Pace(ctx, duration, b.pacedRate, loads...)
+		for _, own := range latencies {
+			readings = append(readings, []reading{{own[len(own)*99/100].Seconds() * 1000, milliseconds}})
+		}
+		return readings, err
+	}
+	results, err := b.harness.Saturate(ctx, duration, loads...)
+	for _, result := range results {
+		own := []reading{{result.PerSecond, requestsPerSecond}}
+		if b.cpu {
+			own = append(own, reading{result.CPUMicroseconds, cpuMicroseconds})
+		}
+		readings = append(readings, own)
+	}
+	return readings, err
+}
+
+func (b *bench) startTrial(ctx context.Context, w workload, s server) (_ *trial, err error) {
 	binary := b.binaries[cmp.Or(w.program, s.program)]
 	command := harness.Command{Name: s.name, Args: append([]string{binary}, s.args...), Env: append(b.environment(w), s.env...), Cores: b.harness.ServerCore}
 	if w.bothCores {
@@ -127,17 +200,8 @@ func (b *bench) runTrial(ctx context.Context, w workload, s server) ([]reading, 
 		t.profilerAddr = addrs[0]
 		command.Env = append(command.Env, "PPROF_ADDR="+t.profilerAddr)
 	}
-	process, err := b.harness.StartServer(ctx, command)
-	if err != nil {
-		return nil, err
-	}
-	t.process = process
-	defer t.process.Stop()
-	readings, err := t.run(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nthe server's log ends:\n%s", err, t.process.LogTail())
-	}
-	return readings, nil
+	t.process, err = b.harness.StartServer(ctx, command)
+	return t, err
 }
 
 func (b *bench) environment(w workload) []string {

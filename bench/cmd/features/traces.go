@@ -57,7 +57,11 @@ func (s *sink) drain() (spans float64, err error) {
 func measureExport(path string) func(context.Context, *trial) ([]reading, error) {
 	return func(ctx context.Context, t *trial) ([]reading, error) {
 		saturate := func(d time.Duration) (float64, error) {
-			return t.harness.Saturate(ctx, harness.Load{URL: t.app.URL(path), Connections: connections, Duration: d})
+			results, err := t.harness.Saturate(ctx, d, harness.Load{Server: t.app, URL: t.app.URL(path), Connections: connections})
+			if err != nil {
+				return 0, err
+			}
+			return results[0].PerSecond, nil
 		}
 		if _, err := saturate(time.Second); err != nil {
 			return nil, fmt.Errorf("warming up: %w", err)

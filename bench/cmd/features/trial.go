@@ -97,8 +97,5 @@ func (b *bench) runTrial(ctx context.Context, f feature, on bool) ([]reading, er
 	}
 	defer app.Stop()
 	readings, err := f.measure(ctx, &trial{b, on, app, "http://" + addrs[1] + "/metrics", tempDir})
-	if err != nil {
-		return nil, fmt.Errorf("%w\nthe app's log ends:\n%s", err, app.LogTail())
-	}
-	return readings, nil
+	return readings, app.WithLog(err)
 }

@@ -10,6 +10,7 @@ import (
 	"log"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -24,8 +25,8 @@ analyze`
 
 var (
 	serve    = flag.String("serve", "", "be this server, as the benchmark asks of its own binary")
-	rounds   = flag.Int("rounds", 5, "interleaved rounds, of which the median counts")
-	duration = flag.Duration("duration", 2*time.Second, "length of a round, in whole seconds")
+	rounds   = flag.Int("rounds", 5, "rounds, of which the median counts")
+	duration = flag.Duration("duration", 2*time.Second, "each server's time in a round, in whole seconds")
 )
 
 func main() {
@@ -64,19 +65,12 @@ func compare(ctx context.Context) error {
 
 	fmt.Println("| Rows | Server | CPU µs a request, median | Least | Most |\n|---|---|---|---|---|")
 	for _, rows := range []int{1, 20} {
-		costs := make([][]float64, len(apps))
-		for range 1 + *rounds {
-			for i, app := range apps {
-				cost, err := measure(ctx, h, app, rows)
-				if err != nil {
-					return fmt.Errorf("%s: %w\n%s", app.Name, err, app.LogTail())
-				}
-				costs[i] = append(costs[i], cost)
-			}
-		}
+		loads := make([]harness.Load, len(apps))
 		for i, app := range apps {
-			measured := costs[i][1:] // the first round warms up
-			fmt.Printf("| %d | %s | %.1f | %.1f | %.1f |\n", rows, app.Name, harness.Median(measured), slices.Min(measured), slices.Max(measured))
+			loads[i] = harness.Load{Server: app, URL: app.URL(fmt.Sprint("/users/", rows)), Connections: poolSize}
+		}
+		if err := h.PrintCPU(ctx, strconv.Itoa(rows), *rounds, *duration, loads); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -100,12 +94,4 @@ func startApps(ctx context.Context, h *harness.Harness, url string) (apps []*har
 		apps = append(apps, app)
 	}
 	return apps, nil
-}
-
-// measure returns app's CPU time for one request, in microseconds.
-func measure(ctx context.Context, h *harness.Harness, app *harness.Process, rows int) (float64, error) {
-	load := harness.Load{URL: app.URL(fmt.Sprint("/users/", rows)), Connections: poolSize, Duration: *duration}
-	var perSecond float64
-	used, err := harness.Increase(ctx, app.URL("/metrics"), func() (err error) { perSecond, err = h.Saturate(ctx, load); return err })
-	return used.CPUMicroseconds() / (perSecond * duration.Seconds()), err
 }

@@ -10,11 +10,9 @@ import (
 
 	"github.com/gin-gonic/gin"
 	"github.com/gofiber/fiber/v3"
-	"github.com/gofiber/fiber/v3/middleware/adaptor"
 	"github.com/gofiber/fiber/v3/middleware/recover"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	gormpostgres "gorm.io/driver/postgres"
 	"gorm.io/gorm"
 
@@ -121,9 +119,8 @@ func serveGin() error {
 		return err
 	}
 	gin.SetMode(gin.ReleaseMode)
-	router, stack := gin.New(), peer.NewStack(os.Stdout)
+	router, stack := gin.New(), peer.NewBufferedStack()
 	router.Use(gin.Recovery())
-	router.GET("/metrics", gin.WrapH(promhttp.Handler()))
 	router.GET("/users/:count", func(c *gin.Context) {
 		start := time.Now()
 		count, _ := strconv.Atoi(c.Param("count"))
@@ -143,9 +140,8 @@ func serveFiber() error {
 	if err != nil {
 		return err
 	}
-	app, stack := fiber.New(), peer.NewStack(os.Stdout)
+	app, stack := fiber.New(), peer.NewBufferedStack()
 	app.Use(recover.New())
-	app.Get("/metrics", adaptor.HTTPHandler(promhttp.Handler()))
 	app.Get("/users/:count", func(c fiber.Ctx) error {
 		start := time.Now()
 		count, _ := strconv.Atoi(c.Params("count"))

@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/api"
@@ -74,8 +71,7 @@ func serveHuma() error {
 	type response struct {
 		Body payload.Envelope[payload.Receipt]
 	}
-	log := &zapcore.BufferedWriteSyncer{WS: os.Stdout} // zero batches its log too
-	router, stack, config := chi.NewRouter(), peer.NewStack(log), huma.DefaultConfig("orders", "1")
+	router, stack, config := chi.NewRouter(), peer.NewBufferedStack(), huma.DefaultConfig("orders", "1")
 	config.CreateHooks = nil // these add a $schema link to each response, which zero does not send
 	humaAPI := humachi.New(router, config)
 	humaAPI.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) {
@@ -87,6 +83,5 @@ func serveHuma() error {
 		func(_ context.Context, in *createOrder) (*response, error) {
 			return &response{payload.Wrap(receipt(&in.Body))}, nil
 		})
-	router.Handle("/metrics", promhttp.Handler())
 	return http.ListenAndServe(peer.ReadSettings().Addr, router)
 }

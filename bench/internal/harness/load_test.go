@@ -20,25 +20,25 @@ func loadOn(t *testing.T, onTenth func(http.ResponseWriter)) harness.Load {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return harness.Load{URL: server.URL, Connections: 1, Duration: time.Second}
+	return harness.Load{URL: server.URL, Connections: 1}
 }
 
 func refuse(w http.ResponseWriter) { w.WriteHeader(http.StatusBadGateway) }
 
 func TestPaceChargesAStallToTheRequestsBehindIt(t *testing.T) {
 	t.Parallel()
-	latencies, err := harness.Pace(t.Context(), loadOn(t, func(http.ResponseWriter) { time.Sleep(time.Second) }), 100)
+	latencies, err := harness.Pace(t.Context(), time.Second, 100, loadOn(t, func(http.ResponseWriter) { time.Sleep(time.Second) }))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(latencies) != 100 || latencies[50] < 400*time.Millisecond {
+	if len(latencies[0]) != 100 || latencies[0][50] < 400*time.Millisecond {
 		t.Errorf("the stall is missing from the median: %v", latencies)
 	}
 }
 
 func TestPaceFailsOnOneBadResponse(t *testing.T) {
 	t.Parallel()
-	if _, err := harness.Pace(t.Context(), loadOn(t, refuse), 100); err == nil {
+	if _, err := harness.Pace(t.Context(), time.Second, 100, loadOn(t, refuse)); err == nil {
 		t.Error("no error")
 	}
 }
@@ -53,10 +53,10 @@ func TestSaturateFailsOnOneBadResponse(t *testing.T) {
 		t.Skip(err)
 	}
 	defer h.Close()
-	if rate, err := h.Saturate(t.Context(), loadOn(t, func(http.ResponseWriter) {})); err != nil || rate <= 0 {
+	if rate, err := h.Saturate(t.Context(), time.Second, loadOn(t, func(http.ResponseWriter) {})); err != nil || rate[0].PerSecond <= 0 {
 		t.Errorf("a sound server: got %v, %v", rate, err)
 	}
-	if _, err := h.Saturate(t.Context(), loadOn(t, refuse)); err == nil {
+	if _, err := h.Saturate(t.Context(), time.Second, loadOn(t, refuse)); err == nil {
 		t.Error("a failing server: no error")
 	}
 }

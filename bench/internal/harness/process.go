@@ -142,8 +142,26 @@ func (p *Process) Resident() (now, peak float64, err error) {
 	return float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20), err
 }
 
-// CPUTime returns the user and system time that p has used.
-func (p *Process) CPUTime() (time.Duration, error) {
+// WithLog returns err with the end of p's output, or nil if err is.
+func (p *Process) WithLog(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w\nthe log of %s ends:\n%s", err, p.Name, p.LogTail())
+}
+
+// signal does nothing if p is nil. A p that has exited shows as failed requests.
+func (p *Process) signal(s os.Signal) {
+	if p != nil {
+		_ = p.cmd.Process.Signal(s)
+	}
+}
+
+// cpuTime returns the user and system time that p has used, or 0 if p is nil.
+func (p *Process) cpuTime() (time.Duration, error) {
+	if p == nil {
+		return 0, nil
+	}
 	proc, err := procfs.NewProc(p.cmd.Process.Pid)
 	if err != nil {
 		return 0, err

@@ -25,6 +25,17 @@ func (t *Table[Row, Column]) Median(row Row, column Column) (median float64, mea
 	return Median(values), len(values) > 0
 }
 
+// MedianRatio returns the median, over the rounds, of one cell's value divided by
+// another's. A round that was slow for both then moves it little.
+func (t *Table[Row, Column]) MedianRatio(row Row, numerator, denominator Column) (median float64, measured bool) {
+	above, below := t.values[row][numerator], t.values[row][denominator]
+	ratios := make([]float64, min(len(above), len(below)))
+	for i := range ratios {
+		ratios[i] = above[i] / below[i]
+	}
+	return Median(ratios), len(ratios) > 0
+}
+
 // Median returns the median of values, or 0 if there are none.
 func Median(values []float64) float64 {
 	if len(values) == 0 {

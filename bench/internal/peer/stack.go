@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strconv"
 	"time"
 
@@ -37,6 +38,9 @@ func NewStack(output zapcore.WriteSyncer) *Stack {
 		}),
 	}
 }
+
+// NewBufferedStack batches its log on standard output, as zero does.
+func NewBufferedStack() *Stack { return NewStack(&zapcore.BufferedWriteSyncer{WS: os.Stdout}) }
 
 // Served records an inbound request.
 func (s *Stack) Served(method, route, path string, status int, start time.Time) {
