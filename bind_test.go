@@ -272,3 +272,17 @@ func TestAFormMeetsTheChecksAndNamesOfJSON(t *testing.T) {
 	app.post("/", "application/x-www-form-urlencoded", "name=ann&ROLE=user").is(200, "ann is a user")
 	app.post("/", "application/x-www-form-urlencoded", "role=root").has(400, "role")
 }
+
+func TestBindFailsAfterMultipartReader(t *testing.T) {
+	t.Parallel()
+	r := serve(t, nil, func(app *zero.App) {
+		app.Post("/", func(ctx *zero.Context) error {
+			if _, err := ctx.Request().MultipartReader(); err != nil {
+				return err
+			}
+			return ctx.Bind(new(struct{ Name string }))
+		})
+	})
+	r.post("/", "multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=Name\r\n\r\nAda\r\n--b--\r\n").has(500)
+	r.logged("Bind", "MultipartReader")
+}

@@ -46,9 +46,12 @@ func (c *Context) bindForm(v any) error {
 func (c *Context) bindMultipart(v any) error {
 	c.Request() // so that the uploads belong to a copy that the handler's end cleans up
 	r := c.requestToBind()
+	hadForm := r.MultipartForm != nil
 	err := r.ParseMultipartForm(uploadMemory)
 	_, diskFailed := errors.AsType[*fs.PathError](err)
 	switch {
+	case hadForm && err != nil: // MultipartReader leaves an empty form as its mark
+		return fmt.Errorf("zero: Bind cannot read the body: %w", err)
 	case r.MultipartForm != nil: // any error is the query's
 		return binding.Form(r.MultipartForm, v)
 	case diskFailed:

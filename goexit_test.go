@@ -62,3 +62,15 @@ func TestAShutdownHookThatEndsItsGoroutineHoldsUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestAHandlerThatEndsItsGoroutineIsLoggedAsAFailure(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+		r := serve(nil, func(app *zero.App) {
+			app.Post("/exit", func(ctx *zero.Context) error { return exits(ctx) })
+		})
+		if a := r.ask("POST /exit"); a.err == nil {
+			t.Errorf("the client got status %d", a.status)
+		}
+		r.logged(" 500 ", "POST /exit", "Goexit")
+	})
+}

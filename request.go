@@ -49,7 +49,9 @@ func (a *App) serveRequest(w http.ResponseWriter, r *http.Request) {
 		s.findRoute(&s.request)
 		next = a.routes.chain()
 	}
-	if err := panics.Catch(func() error { next.ServeHTTP(&s.response, &s.request); return nil }); err != nil {
+	err := panics.Catch(func() error { next.ServeHTTP(&s.response, &s.request); return nil })
+	s.returned = true
+	if err != nil {
 		s.fail(&s.response, &s.request, new(httperror.ContentHeaders), err)
 	}
 	if f := s.failure.Load(); f != nil && f.aborted {
@@ -71,6 +73,7 @@ type requestState struct {
 	body     *requestbody.Body // nil if there is none
 	span     trace.Span        // nil if none is exported
 
+	returned   bool // the chain did not end its goroutine
 	match      match
 	authorized authzKey // what the request last passed authentication and RBAC_CONFIG as
 	// Middleware such as http.TimeoutHandler may run the route on another
@@ -336,6 +339,8 @@ func (s *requestState) finish(r *http.Request, target url.URL) {
 func (s *requestState) outcome(sent int) (status int, err error) {
 	f := s.failure.Load()
 	switch {
+	case !s.returned:
+		return http.StatusInternalServerError, errGoexit
 	case f != nil && (f.aborted || f.response.status == sent || sent == 0):
 		// A cut body's 400 reaches only a client that closed no more than its own half.
 		if cut, ok := errors.AsType[*requestbody.Error](f.err); ok && cut.Status == http.StatusBadRequest && s.Err() != nil {

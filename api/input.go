@@ -9,6 +9,7 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/fields"
+	"github.com/zero/zero/internal/routing"
 	"github.com/zero/zero/internal/schema"
 )
 
@@ -44,7 +45,7 @@ func compileInput(t reflect.Type, route *zero.Route) *input {
 	}
 	inPattern := parsePattern(route.Pattern).parameters
 	for _, wanted := range inPattern {
-		if in.find(inPath, wanted.name) == nil && wanted.name != wildcard {
+		if in.find(inPath, wanted.name) == nil && wanted.name != routing.Wildcard {
 			panic(fmt.Sprintf("the input has no field with the tag path:%q", wanted.name))
 		}
 	}
@@ -97,6 +98,6 @@ func (in *input) addParameter(field *fields.Field, place string) {
 	case in.find(place, p.key) != nil:
 		panic(fmt.Sprintf("two fields have the tag %s:%q", place, field.Name))
 	}
-	p.Required = p.Required || place == inPath && p.key != wildcard
+	p.Required = p.Required || place == inPath && p.key != routing.Wildcard
 	in.parameters = append(in.parameters, p)
 }

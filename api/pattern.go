@@ -3,10 +3,9 @@ package api
 import (
 	"strings"
 	"unicode"
-)
 
-// wildcard is the name of the parameter that takes the rest of a path.
-const wildcard = "*"
+	"github.com/zero/zero/internal/routing"
+)
 
 // A pattern is a route's pattern as OpenAPI writes it.
 type pattern struct {
@@ -21,33 +20,19 @@ type pathParameter struct {
 
 // documentedName is the parameter's name in the document, which has no wildcards.
 func (p pathParameter) documentedName() string {
-	if p.name == wildcard {
+	if p.name == routing.Wildcard {
 		return "wildcard"
 	}
 	return p.name
 }
 
 func parsePattern(text string) (p pattern) {
-	add := func(parameter pathParameter) {
-		p.path, p.shape, p.parameters = p.path+"{"+parameter.documentedName()+"}", p.shape+"{}", append(p.parameters, parameter)
-	}
-	depth, start := 0, 0
-	for i, r := range text {
-		switch {
-		case r == '{':
-			if depth++; depth == 1 {
-				start = i + 1
-			}
-		case r == '}' && depth > 0:
-			if depth--; depth == 0 {
-				name, expression, _ := strings.Cut(text[start:i], ":")
-				add(pathParameter{name, expression})
-			}
-		case depth > 0:
-		case r == '*':
-			add(pathParameter{name: wildcard})
-		default:
-			p.path, p.shape = p.path+string(r), p.shape+string(r)
+	for part := range routing.Parts(text) {
+		if part.IsParameter {
+			parameter := pathParameter{part.Name, part.Expression}
+			p.path, p.shape, p.parameters = p.path+"{"+parameter.documentedName()+"}", p.shape+"{}", append(p.parameters, parameter)
+		} else {
+			p.path, p.shape = p.path+part.Text, p.shape+part.Text
 		}
 	}
 	return p

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/zero/zero/internal/routing"
 )
 
 // methodVariants appends each method that a handler might take r to have.
@@ -103,21 +105,11 @@ func routedPaths(route *chi.Context) []string {
 // returns those left over.
 func fillPattern(pattern string, values []string) (filled string, rest []string) {
 	var text strings.Builder
-	depth := 0 // a parameter's regular expression may have braces of its own
-	for _, c := range pattern {
-		switch {
-		case depth == 0 && (c == '{' || c == '*') && len(values) > 0:
-			text.WriteString(values[0])
-			values = values[1:]
-		case depth == 0:
-			text.WriteRune(c)
+	for part := range routing.Parts(pattern) {
+		if part.IsParameter && len(values) > 0 {
+			part.Text, values = values[0], values[1:]
 		}
-		switch c {
-		case '{':
-			depth++
-		case '}':
-			depth--
-		}
+		text.WriteString(part.Text)
 	}
 	return text.String(), values
 }

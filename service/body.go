@@ -1,7 +1,6 @@
 package service
 
 import (
-	"bytes"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -45,14 +44,12 @@ func (c *call) encode(in any) error {
 	case url.Values:
 		c.Body, contentType = []byte(in.Encode()), contentTypeForm
 	default:
-		scratch := buffer.Get()
-		defer scratch.Release()
-		encoded, err := json.Append(scratch.Bytes, in)
+		c.encoded = buffer.Get()
+		encoded, err := json.Append(c.encoded.Bytes, in)
 		if err != nil {
 			return fmt.Errorf("encoding the body: %w", err)
 		}
-		// A copy, because http.Transport may read on after an early response.
-		scratch.Bytes, c.Body = encoded, bytes.Clone(encoded)
+		c.encoded.Bytes, c.Body = encoded, encoded
 	}
 	if contentType == contentTypeForm {
 		return c.labelBody(contentTypeForm, contentTypeForm)
@@ -165,6 +162,13 @@ func (c *call) dropBody() {
 	for _, name := range [...]string{"Content-Encoding", "Content-Language", "Content-Length", "Content-Location", "Content-Type"} {
 		c.remove(name)
 	}
+}
+
+// releaseBody runs when a verb's call is over.
+func (c *call) releaseBody() {
+	c.closeUnreadBody()
+	c.encoded.Release()
+	c.encoded, c.Body = nil, nil
 }
 
 func (c *call) closeUnreadBody() {

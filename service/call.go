@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zero/zero/internal/buffer"
 	"github.com/zero/zero/internal/correlation"
 	"github.com/zero/zero/internal/delay"
 	"github.com/zero/zero/internal/wire"
@@ -81,9 +82,10 @@ func WithCorrelationID(ctx context.Context, id string) context.Context {
 // A call is one request on its way through the pipeline. One goroutine owns it.
 type call struct {
 	wire.Request
-	client *Client
-	scope  *correlation.Scope
-	stream *bodyStream // the body, if it is a stream
+	client  *Client
+	scope   *correlation.Scope
+	stream  *bodyStream    // the body, if it is a stream
+	encoded *buffer.Buffer // holds Body, if that was encoded as JSON
 
 	capture  *Response
 	template string // shown in the place of a path that holds a secret

@@ -93,7 +93,7 @@ func (s *Client) doVerb(ctx context.Context, method, path string, in, out any, o
 
 // send makes the call as the five verbs do.
 func (c *call) send(in, out any) error {
-	defer c.closeUnreadBody()
+	defer c.releaseBody()
 	err := checkOut(out)
 	if err == nil {
 		err = c.encode(in)

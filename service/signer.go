@@ -24,6 +24,9 @@ func newSigner(sign func(*http.Request) error, t *telemetry) policy {
 		header, target := c.Header, c.Target
 		// On a hedged attempt's goroutine, a panic would end the program.
 		if err = panics.CatchAndLog(t.log, func() error { return c.sign(sign) }); err != nil {
+			if _, ok := errors.AsType[*StatusError](err); ok {
+				err = errors.New(err.Error()) // another service's status must not be taken for this one's
+			}
 			err = c.fail(fmt.Errorf("signing the request: %w", err))
 		} else {
 			r, err = next(c)
@@ -84,7 +87,7 @@ func (c *call) requestToSign() (*http.Request, io.Closer) {
 func (c *call) copyBody() (io.ReadCloser, error) {
 	switch {
 	case c.stream == nil:
-		return io.NopCloser(bytes.NewReader(c.Body)), nil
+		return io.NopCloser(bytes.NewReader(bytes.Clone(c.Body))), nil // the signer may keep it, and Body is pooled
 	case c.stream.reopen == nil:
 		return nil, errors.New("the body is a stream that can be read only once")
 	}

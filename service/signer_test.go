@@ -40,3 +40,13 @@ func TestASignerThatPanicsFailsOnlyItsCall(t *testing.T) {
 	wantEqual(t, "the stack is logged", c.lines(t, "panic: no key")[0]["stack"] != nil, true)
 	s.wantCount(t, 0)
 }
+
+func TestASignersOwnCallIsNotTakenForTheServicesAnswer(t *testing.T) {
+	t.Parallel()
+	vault := newClient(t, newServer(t, answer(404, "")).URL, nil)
+	c := newClient(t, newServer(t, answerOK).URL, nil, service.WithSigner(func(r *http.Request) error { return vault.Get(r.Context(), "/key", nil) }))
+	err := c.Get(t.Context(), "/users/1", nil)
+	wantText(t, err, "signing the request", "status 404")
+	_, isStatus := errors.AsType[*service.StatusError](err)
+	wantEqual(t, "it is a status error", isStatus || errors.Is(err, service.ErrEntityNotFound), false)
+}

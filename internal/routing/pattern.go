@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"iter"
 	"regexp"
 	"strings"
 )
@@ -18,13 +19,12 @@ type pattern struct {
 // parsePattern panics on a bad expression, and leaves other faults for chi to find.
 func parsePattern(text string) pattern {
 	p := pattern{text: text}
-	for {
-		start, end := nextParameter(text)
-		if end < 0 {
-			p.anchored, p.shape = p.anchored+text, p.shape+text
-			return p
+	for part := range Parts(text) {
+		if !part.IsParameter || part.Text == Wildcard {
+			p.anchored, p.shape = p.anchored+part.Text, p.shape+part.Text
+			continue
 		}
-		name, expression, _ := strings.Cut(text[start+1:end], ":")
+		expression := part.Expression
 		if expression != "" {
 			regexp.MustCompile(expression)
 			expression = strings.TrimPrefix(expression, "^")
@@ -33,25 +33,56 @@ func parsePattern(text string) pattern {
 			}
 			expression = ":(?:" + expression + ")"
 		}
-		p.anchored += text[:start] + "{" + name + expression + "}"
-		p.shape += text[:start] + "{" + expression + "}"
-		text = text[end+1:]
+		p.anchored += "{" + part.Name + expression + "}"
+		p.shape += "{" + expression + "}"
+	}
+	return p
+}
+
+// Wildcard is the name of the parameter that takes the rest of a path.
+const Wildcard = "*"
+
+// A Part of a pattern is literal text or a parameter.
+type Part struct {
+	Text             string // as written
+	IsParameter      bool
+	Name, Expression string // of a parameter
+}
+
+// Parts takes a chi pattern apart. A brace that never closes is literal text.
+func Parts(pattern string) iter.Seq[Part] {
+	return func(yield func(Part) bool) {
+		for pattern != "" {
+			part := firstPart(pattern)
+			if !yield(part) {
+				return
+			}
+			pattern = pattern[len(part.Text):]
+		}
 	}
 }
 
-// nextParameter returns where the first parameter's braces are. Its expression
-// may have braces of its own. End is -1 if there is none.
-func nextParameter(text string) (start, end int) {
-	start, depth := strings.IndexByte(text, '{'), 0
-	for i := max(start, 0); start >= 0 && i < len(text); i++ {
-		switch text[i] {
+func firstPart(pattern string) Part {
+	switch start := strings.IndexAny(pattern, "{*"); {
+	case start > 0:
+		return Part{Text: pattern[:start]}
+	case start < 0:
+		return Part{Text: pattern}
+	case pattern[0] == '*':
+		return Part{Text: Wildcard, IsParameter: true, Name: Wildcard}
+	}
+	depth := 0 // an expression may have braces of its own
+	for i, char := range pattern {
+		switch char {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
-				return start, i
-			}
+			depth--
+		}
+		if depth == 0 {
+			name, expression, _ := strings.Cut(pattern[1:i], ":")
+			return Part{pattern[:i+1], true, name, expression}
 		}
 	}
-	return start, -1
+	return Part{Text: pattern}
 }

@@ -126,7 +126,7 @@ func (t *Table[R]) Find(target Target) Match[R] {
 // spansSegments finds what chi allows in /{name:.+}.json: a slash in a parameter.
 func spansSegments(params chi.RouteParams) bool {
 	for i, name := range params.Keys {
-		if name != "*" && strings.Contains(params.Values[i], "/") {
+		if name != Wildcard && strings.Contains(params.Values[i], "/") {
 			return true
 		}
 	}
@@ -163,7 +163,7 @@ func (m *Match[R]) Apply(r *http.Request, state *chi.Context) {
 	r.Pattern = state.RoutePattern()
 	if m.entry.mounted {
 		state.RoutePath = "/"
-		if last := len(params.Keys) - 1; last >= 0 && params.Keys[last] == "*" {
+		if last := len(params.Keys) - 1; last >= 0 && params.Keys[last] == Wildcard {
 			state.RoutePath += params.Values[last]
 			params.Values = append(params.Values[:last:last], "")
 		}

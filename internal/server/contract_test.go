@@ -469,3 +469,28 @@ func TestAListenerMayDoTLSItself(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAClientThatLeavesIsNoticedOnAConnectionInSteadyUse(t *testing.T) {
+	onBothPathsInFakeTime(t, func(t *testing.T, s setup) {
+		ended := make(chan time.Time, 1)
+		r := s.start(t, func(_ http.ResponseWriter, r *http.Request) {
+			if pause, err := time.ParseDuration(r.URL.RawQuery); err == nil {
+				time.Sleep(pause)
+				return
+			}
+			<-r.Context().Done()
+			ended <- time.Now()
+		})
+		for pause := time.Duration(0); pause < 120*time.Millisecond; pause += 7 * time.Millisecond {
+			c := r.dial()
+			for range 3 {
+				c.send("GET /?" + pause.String() + " HTTP/1.1\r\nHost: a\r\n\r\n").expectBody("")
+			}
+			check(c.send(get).Close())
+			left := time.Now()
+			if late := (<-ended).Sub(left); late > 50*time.Millisecond {
+				t.Errorf("after requests of %s, it was noticed %s late", pause, late)
+			}
+		}
+	})
+}

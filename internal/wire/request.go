@@ -51,7 +51,7 @@ func (f Field) Is(name string) bool {
 	return len(f.Name) == len(name) && strings.EqualFold(f.Name, name)
 }
 
-// A Request is read, never changed, by Send, which keeps only its bodies.
+// A Request is read, never changed, by Send, which keeps only its Stream.
 type Request struct {
 	Context context.Context
 	Method  string

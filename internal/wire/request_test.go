@@ -188,3 +188,12 @@ func FuzzBothPathsReadAResponseAlike(f *testing.F) {
 		}
 	})
 }
+
+func TestHTTPTransportNeverReadsTheCallersBody(t *testing.T) {
+	body := []byte("first")
+	request := newStandardRequest(t.Context(), &Request{Method: http.MethodPost, Body: body}, new(url.URL))
+	copy(body, "later") // as a caller may, once an early response has ended its call
+	if sent, err := io.ReadAll(request.Body); string(sent) != "first" {
+		t.Errorf("it would send %q (%v)", sent, err)
+	}
+}

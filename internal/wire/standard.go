@@ -111,7 +111,8 @@ func newStandardRequest(ctx context.Context, r *Request, target *url.URL) *http.
 	if !r.Safe() && r.resendable() {
 		request.Header["Idempotency-Key"] = nil // tells http.Transport so, and is not sent
 	}
-	if body := r.Body; len(body) > 0 {
+	if len(r.Body) > 0 {
+		body := bytes.Clone(r.Body) // http.Transport may read on after an early response
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}

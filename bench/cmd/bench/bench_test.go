@@ -7,15 +7,14 @@ import (
 	"testing"
 )
 
-func TestReportComparesMediansAgainstTargets(t *testing.T) {
+func TestReportComparesServersWithinEachRound(t *testing.T) {
 	var f figures
 	call, p99 := row{"call", requestsPerSecond}, row{"p99", milliseconds}
-	for _, value := range []float64{90_000, 15_000, 1} {
-		f.Add(call, zero, value)
+	for _, round := range [][3]float64{{90_000, 30_000, 90_000}, {15_000, 4000, 10_000}, {1, 2000, 12_000}} {
+		f.Add(call, zero, round[0])
+		f.Add(call, gin, round[1])
+		f.Add(call, fiber, round[2])
 	}
-	f.Add(call, gin, 4000)
-	f.Add(call, gin, 6000)
-	f.Add(call, fiber, 15_000)
 	f.Add(p99, zero, 2)
 	f.Add(p99, gin, 4)
 	f.Add(p99, fiber, 1)
@@ -23,7 +22,7 @@ func TestReportComparesMediansAgainstTargets(t *testing.T) {
 	var report strings.Builder
 	writeReport(&report, options{servers: servers()}, &f)
 	for _, want := range []string{
-		"| call, requests/s | 15,000 | 5,000 (3.00x) | 15,000 (1.00x) | – | – |",
+		"| call, requests/s | 15,000 | 4,000 (3.00x) | 12,000 (1.00x) | – | – |",
 		"| at least 2.5x Gin stack | 3.00x | met |",
 		"| at least 2x Fiber | 1.00x | **missed** |",
 		"| at most 1x Gin stack | 0.50x | met |",
