@@ -168,7 +168,6 @@ func (c *call) dropBody() {
 func (c *call) releaseBody() {
 	c.closeUnreadBody()
 	c.encoded.Release()
-	c.encoded, c.Body = nil, nil
 }
 
 func (c *call) closeUnreadBody() {

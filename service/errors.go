@@ -73,6 +73,9 @@ func (e *Error) Timeout() bool {
 
 // Unavailable reports whether no response came or a policy refused the call. See [IsUnavailable].
 func (e *Error) Unavailable() bool {
+	if signer, ok := errors.AsType[signerError](e.Err); ok {
+		return !e.writeAccepted && IsUnavailable(signer.cause)
+	}
 	return !e.writeAccepted && (e.outcome == outcomeFailure || e.outcome == outcomeUncounted || isRefusal(e.Err))
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -24,10 +23,7 @@ func newSigner(sign func(*http.Request) error, t *telemetry) policy {
 		header, target := c.Header, c.Target
 		// On a hedged attempt's goroutine, a panic would end the program.
 		if err = panics.CatchAndLog(t.log, func() error { return c.sign(sign) }); err != nil {
-			if _, ok := errors.AsType[*StatusError](err); ok {
-				err = errors.New(err.Error()) // another service's status must not be taken for this one's
-			}
-			err = c.fail(fmt.Errorf("signing the request: %w", err))
+			err = c.fail(signerError{err})
 		} else {
 			r, err = next(c)
 		}
@@ -38,6 +34,21 @@ func newSigner(sign func(*http.Request) error, t *telemetry) policy {
 		}
 		return r, err
 	}
+}
+
+// A signerError matches what the signer's error does, except a status. A signer
+// may call another service, whose 404 says nothing about this one's entity.
+type signerError struct{ cause error }
+
+func (e signerError) Error() string { return "signing the request: " + e.cause.Error() }
+
+func (e signerError) Is(target error) bool {
+	return target != ErrEntityNotFound && target != wire.ErrNoSuchRoute && errors.Is(e.cause, target)
+}
+
+func (e signerError) As(target any) bool {
+	_, isStatus := target.(**StatusError)
+	return !isStatus && errors.As(e.cause, target)
 }
 
 func (c *call) sign(sign func(*http.Request) error) error {
@@ -61,6 +72,7 @@ func (c *call) sign(sign func(*http.Request) error) error {
 }
 
 func (c *call) requestToSign() (*http.Request, io.Closer) {
+	c.encoded = nil // the signer may keep the request, so its body must not go back to the pool
 	body := &lazyBody{open: c.copyBody}
 	request := &http.Request{
 		Method: c.Method, URL: c.url(), Host: c.Origin.Host, Header: make(http.Header, len(c.Header)),
@@ -87,7 +99,7 @@ func (c *call) requestToSign() (*http.Request, io.Closer) {
 func (c *call) copyBody() (io.ReadCloser, error) {
 	switch {
 	case c.stream == nil:
-		return io.NopCloser(bytes.NewReader(bytes.Clone(c.Body))), nil // the signer may keep it, and Body is pooled
+		return io.NopCloser(bytes.NewReader(c.Body)), nil
 	case c.stream.reopen == nil:
 		return nil, errors.New("the body is a stream that can be read only once")
 	}

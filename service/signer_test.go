@@ -2,7 +2,9 @@ package service_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
+	"strconv"
 	"testing"
 	"time"
 
@@ -49,4 +51,32 @@ func TestASignersOwnCallIsNotTakenForTheServicesAnswer(t *testing.T) {
 	wantText(t, err, "signing the request", "status 404")
 	_, isStatus := errors.AsType[*service.StatusError](err)
 	wantEqual(t, "it is a status error", isStatus || errors.Is(err, service.ErrEntityNotFound), false)
+}
+
+func TestASignersOutageIsAnOutageAndItsErrorStillMatches(t *testing.T) {
+	t.Parallel()
+	errNoKey := errors.New("no key")
+	vault := newClient(t, newServer(t, answer503).URL, nil)
+	c := newClient(t, newServer(t, answerOK).URL, nil, service.WithSigner(func(r *http.Request) error {
+		return errors.Join(errNoKey, vault.Get(r.Context(), "/key", nil))
+	}))
+	err := c.Get(t.Context(), "/", nil)
+	wantEqual(t, "it is unavailable", service.IsUnavailable(err), true)
+	wantEqual(t, "it is the signer's error", errors.Is(err, errNoKey), true)
+}
+
+func TestARequestThatASignerKeptStillHasItsOwnBody(t *testing.T) {
+	t.Parallel()
+	var kept []*http.Request
+	c := newClient(t, newServer(t, answerOK).URL, nil, service.WithSigner(func(r *http.Request) error { kept = append(kept, r); return nil }))
+	for n := range 10 {
+		must(t, c.Post(t.Context(), "/", n, nil))
+	}
+	for n, r := range kept {
+		body, err := r.GetBody()
+		must(t, err)
+		text, err := io.ReadAll(body)
+		must(t, err)
+		wantEqual(t, "the body", string(text), strconv.Itoa(n))
+	}
 }

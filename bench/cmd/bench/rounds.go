@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
@@ -93,12 +94,13 @@ func (b *bench) findPacedRate(ctx context.Context) error {
 	return nil
 }
 
-// runRounds rotates the servers' order from round to round.
+// runRounds shuffles the servers, so that none always follows the same one.
 func (b *bench) runRounds(ctx context.Context, w workload, servers []server) error {
 	servers = serversFor(w, servers)
-	for round := range b.rounds {
-		first := round % max(1, len(servers))
-		if err := b.runRound(ctx, w, slices.Concat(servers[first:], servers[:first])); err != nil {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range b.rounds {
+		random.Shuffle(len(servers), func(i, j int) { servers[i], servers[j] = servers[j], servers[i] })
+		if err := b.runRound(ctx, w, servers); err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 	}
