@@ -145,14 +145,17 @@ func (b *bench) measureLoad(ctx context.Context, w workload, trials []*trial) er
 	for i, t := range trials {
 		loads[i] = t.load()
 	}
-	if _, err := b.sendLoads(ctx, w, time.Second, loads); err != nil {
+	factor := time.Duration(cmp.Or(w.timeFactor, 1))
+	_, err := b.sendLoads(ctx, w, factor*time.Second, loads)
+	// The check also lets each server finish what the warm-up left.
+	if err := errors.Join(err, forEach(ctx, trials, (*trial).checkResponse)); err != nil {
 		return fmt.Errorf("warming up: %w", err)
 	}
 	var profiling errgroup.Group
 	for _, t := range trials {
-		profiling.Go(func() error { return t.saveProfiles(ctx, b.duration*time.Duration(len(trials))) })
+		profiling.Go(func() error { return t.saveProfiles(ctx, factor*b.duration*time.Duration(len(trials))) })
 	}
-	readings, err := b.sendLoads(ctx, w, b.duration, loads)
+	readings, err := b.sendLoads(ctx, w, factor*b.duration, loads)
 	if err := errors.Join(err, profiling.Wait(), forEach(ctx, trials, (*trial).checkResponse)); err != nil {
 		return err
 	}

@@ -60,6 +60,7 @@ type workload struct {
 	document    string   // the downstream path to fetch, if not /keys
 	env         []string // $HTTP and the like stand for the downstream's details
 	connections int      // if not 64
+	timeFactor  int      // if set, rounds are this much longer, so that a slow server finishes enough requests
 	bothCores   bool
 	upload      []byte // if set, 1% of requests POST it to /post, in chunks
 }
@@ -88,7 +89,7 @@ func workloads() []workload {
 		{name: "https", set: wideSet, path: "/call", want: keys, env: []string{"SERVICE_URL=$HTTPS", trust}},
 		{name: "http2", set: wideSet, path: "/call", want: keys, env: []string{"SERVICE_URL=$HTTP2", trust}, without: fibers},
 		{name: "1mb", set: wideSet, method: throughputAndMemory, path: "/call", document: "/1mb", want: keySet(10 * keysIn100KB), connections: 4},
-		{name: "10mb", set: wideSet, method: throughputAndMemory, path: "/call", document: "/10mb", want: keySet(100 * keysIn100KB), connections: 4},
+		{name: "10mb", set: wideSet, method: throughputAndMemory, path: "/call", document: "/10mb", want: keySet(100 * keysIn100KB), connections: 4, timeFactor: 5},
 		{name: "1gb", set: wideSet, method: download, path: "/download", document: "/1gb"},
 		{name: "routes", set: wideSet, path: "/resource999/42", want: hello, env: []string{"EXTRA_ROUTES=1000"}},
 		{name: "connections", set: wideSet, method: throughputAndMemory, path: "/call", want: keys, connections: 1000},
