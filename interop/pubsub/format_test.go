@@ -89,7 +89,7 @@ func TestKafkaReadsFormat1(t *testing.T) {
 func TestNATSReadsFormat1(t *testing.T) {
 	t.Parallel()
 	broker, target := startNATS(t, server.Options{})
-	ctx, js := t.Context(), broker.client()
+	ctx, js := t.Context(), connectJetStream(t, broker)
 	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: "zero", Subjects: []string{"orders", "orders/dlq", "orders/zero.>"}, Metadata: map[string]string{"zero.format": "1"},
 	})

@@ -103,7 +103,7 @@ func TestNATSKeepsDeadLettersThatAGroupHasRead(t *testing.T) {
 	app.Subscribe("orders", func(*zero.Job, *pubsub.Message) error { return errors.New("no") }, pubsub.Retries(0))
 	alerts := app.Subscribe("orders/dlq", nil, pubsub.Group("alerts"))
 	app.Start()
-	stream, err := broker.client().Stream(t.Context(), "zero")
+	stream, err := connectJetStream(t, broker).Stream(t.Context(), "zero")
 	must(t, err)
 	app.Publish("orders", "first")
 	alerts.Wait(1)
