@@ -184,11 +184,14 @@ func (v *verifier) verify(ctx context.Context, token string) (*identity.Caller, 
 	}
 	keys := v.keys.Current()
 	verified, err := v.verifyWith(keys, token)
-	// A bad signature may mean a rotation too, where the issuer reuses or omits key IDs.
-	if errors.Is(err, errNoKeys) || errors.Is(err, jwks.ErrUnknownKey) || errors.Is(err, jwt.ErrTokenSignatureInvalid) {
-		if newer := v.keys.Refresh(ctx); newer != keys {
-			verified, err = v.verifyWith(newer, token)
+	// Twice, since the first newer set may still be older than the token's key.
+	for tries := 0; tries < 2 && mayNeedNewerKeys(err); tries++ {
+		newer := v.keys.Refresh(ctx, keys)
+		if newer == keys {
+			break
 		}
+		keys = newer
+		verified, err = v.verifyWith(keys, token)
 	}
 	if err != nil {
 		return nil, err
@@ -197,6 +200,11 @@ func (v *verifier) verify(ctx context.Context, token string) (*identity.Caller, 
 		return nil, jwt.ErrTokenExpired
 	}
 	return &verified.Caller, nil
+}
+
+// A bad signature may mean a rotation too, where the issuer reuses or omits key IDs.
+func mayNeedNewerKeys(err error) bool {
+	return errors.Is(err, errNoKeys) || errors.Is(err, jwks.ErrUnknownKey) || errors.Is(err, jwt.ErrTokenSignatureInvalid)
 }
 
 func (v *verifier) verifyWith(keys *jwks.Set, token string) (*jwks.VerifiedToken, error) {

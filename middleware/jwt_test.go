@@ -174,6 +174,31 @@ func TestUnknownKeysCauseOneFetchASecond(t *testing.T) {
 	})
 }
 
+func TestAKeyPublishedDuringAFetchWorksAtOnce(t *testing.T) {
+	for name, fetchStarts := range map[string]time.Duration{"first": 0, "scheduled": jwks.DefaultInterval + slowFetch} {
+		synctest.Test(t, func(t *testing.T) {
+			issuer := issuertest.New(t, issuertest.NewKey(t, "old"))
+			send := inMemory(guarded(newJWT(t, issuer, func(c *middleware.JWTConfig) { c.Transport = slowIssuer{issuer} })))
+			time.Sleep(fetchStarts + slowFetch/2)
+			key := issuertest.NewKey(t, "new")
+			issuer.Publish(t, key)
+			if got := send("GET /", bearer(key.Sign(t, nil))); got.body != issuertest.Subject {
+				t.Errorf("during the %s fetch: got %v", name, got)
+			}
+		})
+	}
+}
+
+const slowFetch = 100 * time.Millisecond
+
+// A slowIssuer's response is slowFetch old when it arrives.
+type slowIssuer struct{ *issuertest.Issuer }
+
+func (i slowIssuer) RoundTrip(r *http.Request) (*http.Response, error) {
+	defer time.Sleep(slowFetch)
+	return i.Issuer.RoundTrip(r)
+}
+
 func TestTheLastGoodKeysOutliveAnOutage(t *testing.T) {
 	text := func(body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }

@@ -98,38 +98,54 @@ func (s *Source) Close() {
 // Current returns the last good Set, or nil if there has been none.
 func (s *Source) Current() *Set { return s.current.Load() }
 
-// Refresh waits for the fetch that is under way, or starts one unless it did so
-// within MinInterval, and then returns Current.
-func (s *Source) Refresh(ctx context.Context) *Set {
-	s.mu.Lock()
-	fetch := s.refresher.Running()
-	if fetch == nil && time.Since(s.lastRefresh) >= MinInterval {
-		fetch, s.lastRefresh = s.refresher.Start(s.fetch), time.Now()
-	}
-	s.mu.Unlock()
-	if fetch != nil {
-		select {
-		case <-fetch.Done:
-		case <-ctx.Done():
-		}
+// Refresh returns a Set that is newer than known, or known if it finds none. It
+// waits for the fetch that is under way. That one may have been answered before
+// the caller's key was published, so if it changes nothing Refresh starts
+// another, unless it did so within MinInterval.
+func (s *Source) Refresh(ctx context.Context, known *Set) *Set {
+	if s.Current() == known && wait(ctx, s.refresher.Running()) == nil && s.Current() == known {
+		_ = wait(ctx, s.startUnlessRecent()) // fetch has reported it
 	}
 	return s.Current()
+}
+
+// startUnlessRecent returns the fetch that is then under way, or nil.
+func (s *Source) startUnlessRecent() *refresh.Fetch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if fetch := s.refresher.Running(); fetch != nil || time.Since(s.lastRefresh) < MinInterval {
+		return fetch
+	}
+	s.lastRefresh = time.Now()
+	return s.refresher.Start(s.fetch)
+}
+
+func wait(ctx context.Context, fetch *refresh.Fetch) error {
+	if fetch == nil {
+		return nil
+	}
+	select {
+	case <-fetch.Done:
+		return fetch.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *Source) fetchOnSchedule(ctx context.Context, fetch *refresh.Fetch) {
 	retryDelay := MinInterval
 	for fetch != nil {
 		<-fetch.Done
-		wait := s.config.Interval
+		pause := s.config.Interval
 		if fetch.Err == nil {
 			retryDelay = MinInterval
 		} else {
-			wait, retryDelay = min(wait, retryDelay), min(2*retryDelay, maxRetryDelay)
+			pause, retryDelay = min(pause, retryDelay), min(2*retryDelay, maxRetryDelay)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(wait):
+		case <-time.After(pause):
 			fetch = s.refresher.Start(s.fetch)
 		}
 	}
