@@ -135,9 +135,9 @@ func (c *conn) roundTrip(r *Request) (*http.Response, error) {
 	var head *http.Request
 	if r.Method == http.MethodHead {
 		head = &http.Request{Method: http.MethodHead}
-	} else if r.BodyOnly && writeErr == nil {
-		if response := readPlainResponse(c.reader, &c.headers); response != nil {
-			c.readLimit = math.MaxInt64
+	} else if writeErr == nil {
+		if response := readPlainResponse(c.reader, &c.headers, r.BodyOnly); response != nil {
+			c.readLimit, response.TLS = math.MaxInt64, c.tls
 			return response, nil
 		}
 	}

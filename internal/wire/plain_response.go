@@ -5,14 +5,16 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/textproto"
 	"strconv"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 )
 
-// Most calls want only a success's body, and building the map of its headers
-// costs a tenth of such a call. This file reads the commonest response without
-// that map. Whatever it does not recognise, it leaves unread for net/http.
+// This file reads the commonest response with fewer allocations than net/http,
+// and builds no map of its headers for a call that wants only the body. Whatever
+// it does not recognise, it leaves unread for net/http.
 
 // A plainHead is what matters of a 2xx response whose body has a stated length
 // and no coding, on a connection that stays open.
@@ -20,6 +22,7 @@ type plainHead struct {
 	size, status           int
 	length                 int64
 	contentType, keepAlive []byte
+	hasPragma              bool // net/http may add a Cache-Control for it
 }
 
 // parsePlainHead reports whether text starts with a whole head of that kind.
@@ -75,6 +78,8 @@ func (h *plainHead) addField(name, value []byte) (ok bool) {
 		ok, h.keepAlive = h.keepAlive == nil && len(value) > 0, value
 	case is(name, "Connection"):
 		ok = is(value, "keep-alive")
+	case is(name, "Pragma"):
+		ok, h.hasPragma = true, true
 	default:
 		ok = len(name) > 0 && !is(name, "Transfer-Encoding") && !is(name, "Content-Encoding")
 	}
@@ -99,16 +104,35 @@ func (p *plainHeaders) headerFor(head *plainHead) http.Header {
 	return p.header
 }
 
+// fillFromHead gives r the status line and every header of text, a plain head. They all share its memory.
+func fillFromHead(r *http.Response, text string) {
+	line, rest, _ := strings.Cut(text, "\r\n")
+	r.Proto, r.Status, _ = strings.Cut(line, " ")
+	r.ProtoMajor, r.ProtoMinor = 1, 1
+	values := make([]string, strings.Count(rest, "\n")-1)
+	r.Header = make(http.Header, len(values))
+	for i := range values {
+		line, rest, _ = strings.Cut(rest, "\n")
+		name, value, _ := strings.Cut(line, ":")
+		name, values[i] = http.CanonicalHeaderKey(name), textproto.TrimString(value)
+		if earlier := r.Header[name]; earlier == nil {
+			r.Header[name] = values[i : i+1 : i+1]
+		} else {
+			r.Header[name] = append(earlier, values[i])
+		}
+	}
+}
+
 type plainBody struct {
 	source *bufio.Reader
 	unread int64
 }
 
 // readPlainResponse returns nil, and reads nothing, if the response is of any other kind.
-func readPlainResponse(source *bufio.Reader, headers *plainHeaders) *http.Response {
+func readPlainResponse(source *bufio.Reader, headers *plainHeaders, bodyOnly bool) *http.Response {
 	arrived, _ := source.Peek(source.Buffered())
 	head, ok := parsePlainHead(arrived)
-	if !ok {
+	if !ok || head.hasPragma && !bodyOnly {
 		return nil
 	}
 	both := &struct { // in one allocation
@@ -116,7 +140,12 @@ func readPlainResponse(source *bufio.Reader, headers *plainHeaders) *http.Respon
 		body     plainBody
 	}{body: plainBody{source, head.length}}
 	r := &both.response
-	r.StatusCode, r.ContentLength, r.Header, r.Body = head.status, head.length, headers.headerFor(&head), &both.body
+	r.StatusCode, r.ContentLength, r.Body = head.status, head.length, &both.body
+	if bodyOnly {
+		r.Header = headers.headerFor(&head)
+	} else {
+		fillFromHead(r, string(arrived[:head.size]))
+	}
 	_, _ = source.Discard(head.size) // it is buffered
 	return r
 }
