@@ -62,9 +62,17 @@ func (f *textFormat) appendAccess(line []byte, a *Access, failure string) []byte
 		line = strconv.AppendInt(append(line, " attempt="...), int64(a.Attempt), 10)
 	}
 	if failure != "" {
-		line = strconv.AppendQuote(append(line, " error="...), failure)
+		line = appendQuoted(append(line, " error="...), failure)
 	}
 	return append(line, '\n')
+}
+
+// appendQuoted is strconv.AppendQuote, which is slow on plain text. An outage puts an error on every line.
+func appendQuoted(line []byte, text string) []byte {
+	if needsEscaping(text) {
+		return strconv.AppendQuote(line, text)
+	}
+	return append(append(append(line, '"'), text...), '"')
 }
 
 func (f *textFormat) appendPrefix(line []byte, level zapcore.Level, now time.Time) []byte {

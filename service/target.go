@@ -80,7 +80,8 @@ func originOf(u *url.URL) *url.URL { return &url.URL{Scheme: u.Scheme, Host: u.H
 
 // sameOrigin reports whether u has the base URL's scheme, host and port.
 func (b *baseURL) sameOrigin(u *url.URL) bool {
-	return u.Scheme == b.origin.Scheme && strings.EqualFold(u.Hostname(), b.origin.Hostname()) && wire.Port(u) == wire.Port(b.origin)
+	return u.Scheme == b.origin.Scheme &&
+		(u.Host == b.origin.Host || strings.EqualFold(u.Hostname(), b.origin.Hostname()) && wire.Port(u) == wire.Port(b.origin))
 }
 
 // target joins a caller's path, parameters and query to the base.

@@ -14,6 +14,8 @@ import (
 	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/zero/zero/internal/header"
 )
 
 // Header is X-Correlation-ID as an http.Header spells it.
@@ -57,20 +59,13 @@ func With(ctx context.Context, id string) context.Context {
 }
 
 // Adopt fills s from a request's headers, with a new ID if they have none.
-func (s *Scope) Adopt(header http.Header) {
-	s.ID = validOrNewID(first(header[Header]))
-	s.authorization, s.apiKey = first(header["Authorization"]), first(header["X-Api-Key"])
-	if parent, baggage := header["Traceparent"], header["Baggage"]; parent != nil || baggage != nil {
+func (s *Scope) Adopt(h http.Header) {
+	s.ID = validOrNewID(header.First(h[Header]))
+	s.authorization, s.apiKey = header.First(h["Authorization"]), header.First(h["X-Api-Key"])
+	if parent, baggage := h["Traceparent"], h["Baggage"]; parent != nil || baggage != nil {
 		// A copy, because the handler may change its request's headers while a call reads these.
-		s.inbound = http.Header{"Traceparent": parent, "Tracestate": header["Tracestate"], "Baggage": baggage}
+		s.inbound = http.Header{"Traceparent": parent, "Tracestate": h["Tracestate"], "Baggage": baggage}
 	}
-}
-
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
 }
 
 func validOrNewID(id string) string {

@@ -12,6 +12,14 @@ import (
 // Probe asks an app to report its health without probing its own services.
 const Probe = "X-Zero-Probe"
 
+// First returns the first of a header's values, or "".
+func First(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}
+
 // Items yields the items of a comma list, from all of the header's lines,
 // without the spaces round them. It is not for lists with quoted commas. Name
 // must be in canonical form.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/zero/zero/internal/header"
 )
 
 const (
@@ -87,7 +89,7 @@ func (w *response) appendHeaders() {
 				continue
 			}
 		case "Content-Encoding":
-			w.needsType = w.needsType && first(values) == ""
+			w.needsType = w.needsType && header.First(values) == ""
 		case "Date":
 			hasDate = true
 		case "Trailer":
@@ -110,14 +112,14 @@ func (w *response) appendHeaders() {
 // appendFraming decides how the client will find the body's end.
 func (w *response) appendFraming(length, encoding []string) {
 	w.length = -1
-	if text := first(length); text != "" {
+	if text := header.First(length); text != "" {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil && n >= 0 {
 			w.length = n
 		} else {
 			w.conn.server.logf("http: invalid Content-Length of %q", text)
 		}
 	}
-	coding, useLength := first(encoding), w.length >= 0
+	coding, useLength := header.First(encoding), w.length >= 0
 	if coding != "" {
 		w.needsType, w.needsLength = false, false
 		if useLength && coding != "identity" {
@@ -142,7 +144,7 @@ func (w *response) appendFraming(length, encoding []string) {
 
 func (w *response) appendConnection(values []string) {
 	stopping := w.conn.server.stopping.Load()
-	w.closeAfter = w.closeAfter || stopping || first(values) == "close"
+	w.closeAfter = w.closeAfter || stopping || header.First(values) == "close"
 	switching := w.status == http.StatusSwitchingProtocols && w.Header().Get("Upgrade") != "" &&
 		httpguts.HeaderValuesContainsToken(values, "Upgrade")
 	if (w.closeAfter || w.untilClose) && !switching {
@@ -215,13 +217,6 @@ func (w *response) appendField(name string, values ...string) {
 		}
 		w.unsent = append(b, crlf...) //nolint:gocritic // b is w.unsent, grown
 	}
-}
-
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
 }
 
 type date struct {
