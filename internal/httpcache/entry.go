@@ -26,7 +26,12 @@ type Entry struct {
 // given time. The caller sets the Body before it shares the entry.
 func NewEntry(status int, h http.Header, sent time.Time) *Entry {
 	now := time.Now()
-	e := &Entry{Response: http.Response{StatusCode: status, Header: h.Clone()}}
+	e := &Entry{Response: http.Response{StatusCode: status, Header: make(http.Header, len(h))}}
+	for name, values := range h { // they may share memory with headers that are not stored, and so not counted
+		for _, value := range values {
+			e.Response.Header.Add(strings.Clone(name), strings.Clone(value))
+		}
+	}
 	for name := range header.Items(h, "Connection") {
 		e.Response.Header.Del(name)
 	}
