@@ -61,6 +61,7 @@ func (s store) dispatchInTx(ctx context.Context, topic string, last int64) (move
 // claim leases up to limit of the group's rows, oldest first, and dispatches more
 // if it is short of them. If there is nothing to do, it only reads.
 func (c *consumer) claim(ctx context.Context, limit int) (rows []row, err error) {
+	c.clearAcked()
 	group := c.group.Load()
 	if c.isPostgres() {
 		rows, err = sqldb.All[row](ctx, c.db, "select id, message_id, claims, headers, body from zero_pubsub_claim($1, $2, $3, $4, $5, $6, $7)",

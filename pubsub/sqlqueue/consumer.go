@@ -38,6 +38,11 @@ type consumer struct {
 	writing sync.Mutex
 	// held maps a row's ID to the *pubsub.Delivery that the Bus has for it.
 	held sync.Map
+
+	// acked has the IDs of the rows acknowledged since the last claim began, which
+	// may have read them first.
+	acked   map[int64]bool
+	ackedMu sync.Mutex
 }
 
 func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub.Consumer, error) {
@@ -45,6 +50,7 @@ func (b *broker) Subscribe(ctx context.Context, sub pubsub.Subscription) (pubsub
 		broker: b, Subscription: sub,
 		holder:   1 + rand.Int64N(math.MaxInt64),
 		leaseEnd: fmt.Sprintf("%s + %d", b.now(), sub.Lease.Milliseconds()),
+		acked:    map[int64]bool{},
 	}
 	if err := c.join(ctx); err != nil {
 		return nil, err
@@ -94,13 +100,18 @@ func (c *consumer) Receive(ctx context.Context, limit int) ([]*pubsub.Delivery, 
 	}
 }
 
-// hold leaves out the rows that the Bus still has, whose leases ran out while the
-// database was away or busy. A first claim is no such row: the database has lost
-// its last commits, as in a failover, and has used the ID again.
+// hold leaves out the rows that the Bus still has or has just acknowledged, whose
+// leases ran out while the database was away or busy. A first claim is no such row:
+// the database has lost its last commits, as in a failover, and has used the ID again.
 func (c *consumer) hold(rows []row) []*pubsub.Delivery {
+	c.ackedMu.Lock()
+	defer c.ackedMu.Unlock()
 	batch := make([]*pubsub.Delivery, 0, len(rows))
 	for _, r := range rows {
 		d := r.delivery()
+		if d.Redelivered && c.acked[r.ID] {
+			continue
+		}
 		if earlier, has := c.held.LoadOrStore(r.ID, d); has {
 			if d.Redelivered {
 				continue
@@ -117,6 +128,20 @@ func (c *consumer) forget(deliveries ...*pubsub.Delivery) {
 	for _, d := range deliveries {
 		c.held.CompareAndDelete(rowID(d), d)
 	}
+}
+
+func (c *consumer) markAcked(done []*pubsub.Delivery) {
+	c.ackedMu.Lock()
+	defer c.ackedMu.Unlock()
+	for _, d := range done {
+		c.acked[rowID(d)] = true
+	}
+}
+
+func (c *consumer) clearAcked() {
+	c.ackedMu.Lock()
+	defer c.ackedMu.Unlock()
+	clear(c.acked)
 }
 
 // Ack also deletes rows that another member has taken over, or two members with slow
@@ -136,6 +161,7 @@ func (c *consumer) Ack(ctx context.Context, done []*pubsub.Delivery) error {
 	if _, err := c.exec(ctx, c.deleteFrom("zero_pubsub_deliveries")+where, args...); err != nil {
 		return err
 	}
+	c.markAcked(done)
 	c.forget(done...)
 	c.vacuum.count(len(done))
 	return nil
