@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/zero/zero/internal/testport"
 )
 
 const (
@@ -34,20 +36,20 @@ type Process struct {
 	Env   []string     // added to this process's
 	Ready func() error // nil to wait only for the port
 
-	credential *syscall.Credential
-	command    *exec.Cmd
-	exited     chan struct{}
+	releasePorts []func()
+	credential   *syscall.Credential
+	command      *exec.Cmd
+	exited       chan struct{}
 }
 
-// NewProcess picks a free port and makes a directory. The caller closes the
+// NewProcess reserves a port and makes a directory. The caller closes the
 // Process. Under root, the server runs as nobody, since databases refuse root.
 func NewProcess(name string) (*Process, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, release, err := testport.Reserve()
 	if err != nil {
 		return nil, err
 	}
-	defer listener.Close()
-	p := &Process{Addr: listener.Addr().String(), Port: listener.Addr().(*net.TCPAddr).Port}
+	p := &Process{Addr: "127.0.0.1:" + strconv.Itoa(port), Port: port, releasePorts: []func(){release}}
 	if p.Dir, err = os.MkdirTemp("", "zero-"+name+"-"); err != nil || os.Geteuid() != 0 {
 		return p, err
 	}
@@ -162,8 +164,11 @@ func (p *Process) Kill() {
 	p.command = nil
 }
 
-// Close kills the server and removes its directory.
+// Close kills the server, frees its ports and removes its directory.
 func (p *Process) Close() error {
 	p.Kill()
+	for _, release := range p.releasePorts {
+		release()
+	}
 	return os.RemoveAll(p.Dir)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +13,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/zero/zero/internal/testport"
 )
 
 // SentinelMaster is the name under which [StartRedisSentinel]'s master is known.
@@ -75,16 +76,17 @@ func (g *RedisGroup) startCluster(args []string) error {
 	const masters, slots = 3, 16384
 	var busPorts []int
 	for i := range masters + 1 {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
+		busPort, release, err := testport.Reserve()
 		if err != nil {
 			return err
 		}
-		busPorts = append(busPorts, free.Addr().(*net.TCPAddr).Port)
-		_ = free.Close()
-		node, err := StartRedis(append([]string{"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPorts[i]), "--cluster-node-timeout", "600000"}, args...)...)
+		busPorts = append(busPorts, busPort)
+		node, err := StartRedis(append([]string{"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPort), "--cluster-node-timeout", "600000"}, args...)...)
 		if err != nil {
+			release()
 			return err
 		}
+		node.releasePorts = append(node.releasePorts, release)
 		if i == masters {
 			g.Replica = node
 		} else {

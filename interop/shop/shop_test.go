@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/internal/testserver"
 	"github.com/zero/zero/interop/internal/servertest"
 	"github.com/zero/zero/zerotest"
@@ -51,10 +52,6 @@ func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	require.EventuallyWithT(t, check, time.Minute, 200*time.Millisecond)
 }
 
-func freeAddress(t *testing.T) string {
-	return servertest.CloseAtEnd(t)(testserver.NewProcess("port")).Addr
-}
-
 type replica struct {
 	*testserver.Process
 	metricsAddress string
@@ -64,7 +61,7 @@ type replica struct {
 func startReplica(t *testing.T, settings ...map[string]string) replica {
 	output, err := build()
 	require.NoError(t, err, "%s", output)
-	r := replica{servertest.CloseAtEnd(t)(testserver.NewProcess("shop")), freeAddress(t)}
+	r := replica{servertest.CloseAtEnd(t)(testserver.NewProcess("shop")), testport.Address(t)}
 	require.NoError(t, os.CopyFS(filepath.Join(r.Dir, "configs"), os.DirFS(source+"/configs")))
 	r.Args = []string{filepath.Join(binDir, "example-shop")}
 	r.Env = []string{"HTTP_HOST=127.0.0.1", "HTTP_PORT=" + strconv.Itoa(r.Port), "METRICS_PORT=" + strings.TrimPrefix(r.metricsAddress, "127.0.0.1:")}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/interop/internal/collector"
 )
 
@@ -23,7 +24,7 @@ func TestOneTraceCoversAnOrder(t *testing.T) {
 }
 
 func checkTrace(t *testing.T, backendSettings map[string]string) {
-	receiver, ann := collector.Start(t, freeAddress(t)), newCustomer(t)
+	receiver, ann := collector.Start(t, testport.Address(t)), newCustomer(t)
 	// The payment and the parcel each name their client span.
 	parents := make(chan string, 100)
 	service := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { parents <- r.Header.Get("Traceparent") })

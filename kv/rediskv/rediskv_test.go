@@ -11,6 +11,7 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/kvtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/kv"
 	"github.com/zero/zero/kv/rediskv"
 )
@@ -28,7 +29,9 @@ func target(fake *miniredis.Miniredis) kvtest.Target {
 func TestRedisKeepsTheContract(t *testing.T) { kvtest.Run(t, target(miniredis.RunT(t))) }
 
 func TestRedisMayBeDownAtStart(t *testing.T) {
-	fake := miniredis.RunT(t)
+	fake := miniredis.NewMiniRedis()
+	kvtest.Must(t, fake.StartAddr(testport.Address(t)))
+	t.Cleanup(fake.Close)
 	r := target(fake).Open(t, "shop")
 	fake.Close()
 	r.Start()
