@@ -5,16 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/alicebob/miniredis/v2"
-
 	"github.com/zero/zero"
-	"github.com/zero/zero/redisstore"
 	"github.com/zero/zero/zerotest"
 )
 
 func TestAnOutageDegradesTheApp(t *testing.T) {
-	fake := miniredis.RunT(t)
-	app := zerotest.NewApp(t, map[string]string{"REDIS_HOST": fake.Host(), "REDIS_PORT": fake.Port()}, zero.WithStore(redisstore.New()))
+	fake := restartableFake(t)
+	app := zerotest.NewApp(t, map[string]string{"REDIS_HOST": fake.Host(), "REDIS_PORT": fake.Port()}, zero.WithStore(newStore()))
 	app.Start()
 	reports := func(degraded bool) func() bool {
 		return func() bool {

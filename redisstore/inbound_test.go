@@ -5,22 +5,19 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/alicebob/miniredis/v2"
-
 	"github.com/zero/zero"
-	"github.com/zero/zero/redisstore"
 	"github.com/zero/zero/zerotest"
 )
 
 // Among the root package's tests, this would make go mod tidy download Redis's client for every app.
 func TestReplicasShareTheInboundLimitWhichSparesProbes(t *testing.T) {
 	t.Parallel()
-	fake := miniredis.RunT(t)
+	fake := restartableFake(t)
 	newReplica := func() *zerotest.App {
 		app := zerotest.NewApp(t, map[string]string{
 			"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "2", "RATE_LIMIT_WINDOW": "3600", "RATE_LIMIT_KEY": "header:X-Team",
 			"RATE_LIMIT_TRUSTED_PROXIES": "10.0.0.0/8, 127.0.0.1", "RATE_LIMIT_STORE": "redis", "REDIS_HOST": fake.Host(), "REDIS_PORT": fake.Port(),
-		}, zero.WithStore(redisstore.New()))
+		}, zero.WithStore(newStore()))
 		app.Get("/me", func(ctx *zero.Context) error { return ctx.JSON("ann") })
 		app.Start()
 		return app

@@ -50,8 +50,9 @@ type connection struct{ redis.UniversalClient }
 // A Store counts calls in Redis for one App, which opens and closes it. Take
 // is safe for concurrent use.
 type Store struct {
-	script redisconn.Script
-	client atomic.Pointer[connection] // nil during an outage
+	script  redisconn.Script
+	timeout time.Duration
+	client  atomic.Pointer[connection] // nil during an outage
 
 	settings  *redisconn.Settings
 	prefix    string
@@ -64,7 +65,8 @@ type Store struct {
 // New returns a Store that is not yet open.
 func New() *Store {
 	return &Store{
-		script: redisconn.NewScript(countScript),
+		script:  redisconn.NewScript(countScript),
+		timeout: callTimeout,
 		fallbacks: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "app_redis_fallbacks_total",
 			Help: "Calls that this replica limited on its own because Redis gave no answer.",
@@ -147,7 +149,7 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) count(ctx context.Context, client *connection, name string, length time.Duration) (calls int64, left time.Duration, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	reply, err := s.script.Run(ctx, client.UniversalClient, s.prefix+name, max(1, length.Milliseconds())).Int64Slice()
 	if err != nil {
@@ -169,7 +171,7 @@ func (s *Store) check(ctx context.Context, client *connection, name string) erro
 // checkNew also finds the refusals that one check can miss.
 func (s *Store) checkNew(ctx context.Context, client *connection) error {
 	// Once Redis has the script, a check uses only EVALSHA.
-	first, cancel := context.WithTimeout(ctx, redisconn.ConnectTimeout)
+	first, cancel := context.WithTimeout(ctx, max(s.timeout, redisconn.ConnectTimeout))
 	defer cancel()
 	err := client.Eval(first, "return 1", nil).Err()
 	// A node of a cluster may hold one key, but hardly all of these.

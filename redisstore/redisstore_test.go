@@ -23,6 +23,7 @@ import (
 
 	"github.com/zero/zero/config"
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/internal/window"
 	"github.com/zero/zero/redisstore"
 )
@@ -39,26 +40,34 @@ type backend struct {
 // onEachBackend runs test on miniredis, and on the redis-server that ZERO_TEST_REDIS_SERVER names.
 func onEachBackend(t *testing.T, test func(*testing.T, backend)) {
 	t.Run("miniredis", func(t *testing.T) {
-		fake := miniredis.RunT(t)
+		fake := restartableFake(t)
 		test(t, backend{fake.Addr(), fake.Close, func() { must(t, fake.Restart()) }, fake.FastForward})
 	})
 	t.Run("redis-server", func(t *testing.T) { test(t, realRedis(t)) })
 }
 
-func freePort(t *testing.T) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, free.Close())
-	_, port, _ := net.SplitHostPort(free.Addr().String())
+func reservePort(t *testing.T) string {
+	_, port, _ := net.SplitHostPort(testport.Address(t))
 	return port
 }
+
+// restartableFake keeps its port while it is closed.
+func restartableFake(t *testing.T) *miniredis.Miniredis {
+	fake := miniredis.NewMiniRedis()
+	must(t, fake.StartAddr(testport.Address(t)))
+	t.Cleanup(fake.Close)
+	return fake
+}
+
+// newStore returns a Store that does not take a pause of a busy machine for an outage.
+func newStore() *redisstore.Store { return redisstore.NewWithTimeout(time.Minute) }
 
 func realRedis(t *testing.T, flags ...string) backend {
 	binary := os.Getenv("ZERO_TEST_REDIS_SERVER")
 	if binary == "" {
 		t.Skip("ZERO_TEST_REDIS_SERVER is not set")
 	}
-	port := freePort(t)
+	port := reservePort(t)
 	b := backend{address: "127.0.0.1:" + port, pass: time.Sleep}
 	var process *exec.Cmd
 	b.kill = func() {
@@ -84,19 +93,19 @@ type replica struct {
 	metrics *prometheus.Registry
 }
 
-func tryOpen(t *testing.T, address string, settings map[string]string) (replica, error) {
+func tryOpen(t *testing.T, store *redisstore.Store, address string, settings map[string]string) (replica, error) {
 	host, port, _ := net.SplitHostPort(address)
 	values := map[string]string{"REDIS_HOST": host, "REDIS_PORT": port}
 	maps.Copy(values, settings)
 	core, logs := observer.New(zap.DebugLevel)
-	r := replica{redisstore.New(), logs, prometheus.NewRegistry()}
+	r := replica{store, logs, prometheus.NewRegistry()}
 	t.Cleanup(func() { must(t, r.Close()) })
 	return r, r.Open(config.FromMap(values), zap.New(core), r.metrics)
 }
 
 func open(t *testing.T, address string, settings map[string]string) replica {
 	t.Helper()
-	r, err := tryOpen(t, address, settings)
+	r, err := tryOpen(t, newStore(), address, settings)
 	must(t, err)
 	return r
 }
@@ -162,19 +171,29 @@ func TestReplicasShareOneQuota(t *testing.T) {
 
 func TestAWindowBeginsAtItsFirstCallAndIsNotExtended(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, redis backend) {
-		const length, pause = time.Second, 50 * time.Millisecond
+		const length, pause = time.Hour, 50 * time.Millisecond
 		store := open(t, redis.address, nil)
 		if ok, left, err := store.Take(t.Context(), "k", 1, length); !ok || left != length || err != nil {
 			t.Fatalf("first call: %v, %v, %v", ok, left, err)
 		}
 		redis.pass(pause)
-		ok, left, err := store.Take(t.Context(), "k", 1, length)
-		if ok || left > length-pause || err != nil {
-			t.Fatalf("second call: %v, %v, %v", ok, left, err)
+		for range 2 { // the second shows that a refusal does not extend it
+			if ok, left, err := store.Take(t.Context(), "k", 1, length); ok || left > length-pause || err != nil {
+				t.Fatalf("later call: %v, %v, %v", ok, left, err)
+			}
 		}
-		redis.pass(left + pause)
-		if ok, _, err := store.Take(t.Context(), "k", 1, length); !ok || err != nil {
-			t.Fatalf("call in the next window: %v, %v", ok, err)
+	})
+}
+
+func TestTheNextWindowHasANewQuota(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, redis backend) {
+		const length = 50 * time.Millisecond
+		store := open(t, redis.address, nil)
+		for i := range 2 {
+			if ok, _, err := store.Take(t.Context(), "k", 1, length); !ok || err != nil {
+				t.Fatalf("window %d: %v, %v", i, ok, err)
+			}
+			redis.pass(2 * length)
 		}
 	})
 }
@@ -226,19 +245,25 @@ func TestRedisMayBeDownAtStart(t *testing.T) {
 }
 
 func TestNoCallWaitsOnARedisKnownToHang(t *testing.T) {
-	for name, patience := range map[string]time.Duration{"patient callers": time.Minute, "hasty callers": time.Millisecond} {
+	for name, timeout := range map[string]time.Duration{"long deadlines": time.Minute, "short deadlines": time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			fake := miniredis.RunT(t)
-			store := open(t, fake.Addr(), nil)
+			store, err := tryOpen(t, redisstore.New(), fake.Addr(), nil)
+			must(t, err)
+			var earlier int // with the real timeout, a pause of the machine is an outage too
+			eventually(t, "the store is connected", func() bool {
+				earlier = store.outages()
+				return store.take(t.Context()) == nil
+			})
 			fake.Server().SetPreHook(func(*server.Peer, string, ...string) bool {
 				<-t.Context().Done()
 				return true
 			})
 			eventually(t, "the hang is noticed", func() bool {
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				ctx, cancel := context.WithTimeout(t.Context(), timeout)
 				defer cancel()
-				return store.take(ctx) != nil && store.outages() > 0
+				return store.take(ctx) != nil && store.outages() > earlier
 			})
 			before := fake.Server().TotalConnections()
 			for range 1000 {
@@ -246,7 +271,7 @@ func TestNoCallWaitsOnARedisKnownToHang(t *testing.T) {
 					t.Fatal("a call succeeded")
 				}
 			}
-			if dialled := fake.Server().TotalConnections() - before; dialled > 5 || store.outages() != 1 {
+			if dialled := fake.Server().TotalConnections() - before; dialled > 5 || store.outages() != earlier+1 {
 				t.Errorf("1000 calls dialled %d times; log: %v", dialled, store.logs.All())
 			}
 		})
@@ -310,7 +335,7 @@ func TestABadSettingIsAnErrorThatNamesItsKey(t *testing.T) {
 		{"REDIS_PASSWORD", "marker"},
 		{"REDIS_PASSWORD", ""},
 	} {
-		_, err := tryOpen(t, fake.Addr(), map[string]string{c.key: c.value})
+		_, err := tryOpen(t, newStore(), fake.Addr(), map[string]string{c.key: c.value})
 		if err == nil || !strings.Contains(err.Error(), c.key) || strings.Contains(err.Error(), "marker") {
 			t.Errorf("%s=%s: %v", c.key, c.value, err)
 		}

@@ -14,11 +14,12 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/testport"
 )
 
 func wantRefusal(t *testing.T, address string, settings map[string]string, want string) {
 	t.Helper()
-	store, err := tryOpen(t, address, settings)
+	store, err := tryOpen(t, newStore(), address, settings)
 	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "marker") {
 		t.Errorf("got %v, want %q and no value; log: %v", err, want, store.logs.All())
 	}
@@ -96,7 +97,7 @@ func TestRealRefusals(t *testing.T) {
 		want     string // or "" for an outage
 	}{
 		"no such database": {"", map[string]string{"REDIS_DB": "99"}, "REDIS_DB"},
-		"cluster database": {"--cluster-enabled yes --cluster-port " + freePort(t), map[string]string{"REDIS_DB": "1"}, "REDIS_DB"},
+		"cluster database": {"--cluster-enabled yes --cluster-port " + reservePort(t), map[string]string{"REDIS_DB": "1"}, "REDIS_DB"},
 		"no scripting":     {"--user ann on >marker ~* +@all -@scripting", user, "REDIS_USER"},
 		"no EVAL":          {"--user ann on >marker ~* +@all -eval", user, "REDIS_USER"},
 		"no PEXPIRE":       {"--user ann on >marker ~* +@all -pexpire", user, "REDIS_USER"},
@@ -117,9 +118,9 @@ func TestRealRefusals(t *testing.T) {
 			}
 		})
 	}
-	t.Run("replica", func(t *testing.T) { wantOutage(t, realRedis(t, "--replicaof", "127.0.0.1", freePort(t)).address) })
+	t.Run("replica", func(t *testing.T) { wantOutage(t, realRedis(t, "--replicaof", "127.0.0.1", reservePort(t)).address) })
 	t.Run("TLS", func(t *testing.T) {
-		issued, port := certtest.NewCA(t).Issue(t, "redis"), freePort(t)
+		issued, port := certtest.NewCA(t).Issue(t, "redis"), reservePort(t)
 		realRedis(t, "--tls-port", port, "--tls-cert-file", issued.CertFile, "--tls-key-file", issued.KeyFile, "--tls-auth-clients", "no")
 		wantRefusal(t, "127.0.0.1:"+port, map[string]string{"REDIS_TLS_ENABLED": "true"}, "not trusted for REDIS_HOST")
 	})
@@ -137,7 +138,7 @@ func TestTheProcessKeepsItsGoRedisLogger(t *testing.T) {
 	var lines lineCounter
 	redis.SetLogger(&lines)
 	defer logging.Enable()
-	down := "127.0.0.1:" + freePort(t)
+	down := testport.Address(t)
 	wantOutage(t, down)
 	if lines.Load() != 0 {
 		t.Error("the store wrote to go-redis's logger")
