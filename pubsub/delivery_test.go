@@ -27,9 +27,7 @@ var (
 func inBubble(t *testing.T, test func(*testing.T, *memory, *pubsubtest.App)) {
 	synctest.Test(t, func(t *testing.T) {
 		broker := newMemory()
-		target := broker.target()
-		target.Settings = map[string]string{"PUBSUB_LEASE_MS": "20000"}
-		app := target.NewApp(t)
+		app := broker.target().WithLease(pubsubtest.LongLease).NewApp(t)
 		app.Start()
 		test(t, broker, app)
 	})

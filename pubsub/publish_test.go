@@ -59,7 +59,7 @@ func TestTheRelayOutlastsAnOutageAndChangesNothing(t *testing.T) {
 			return err
 		})
 		app.Post("/direct", func(ctx *zero.Context) error { return app.Bus.Publish(ctx, topic, "direct") })
-		app.Start()
+		app.StartUnconnected()
 		if status := app.Call(http.MethodPost, "/", nil, zerotest.Header("Traceparent", "00-"+traceID+"-b7ad6b7169203331-01")).Status; status/100 != 2 {
 			t.Fatalf("a transaction got %d", status)
 		}

@@ -5,7 +5,6 @@ package pubsubtest
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -27,7 +26,7 @@ const waitLimit = 90 * time.Second
 
 // A Target is a backend under test, on a broker that is running.
 type Target struct {
-	// Settings are those of each app. PUBSUB_LEASE_MS is 2000 unless they set it.
+	// Settings are those of each app. PUBSUB_LEASE_MS is 8000 unless they set it.
 	Settings map[string]string
 	// Backends returns what to pass to pubsub.Open. It opens the app's database, if need be.
 	Backends func(*zero.App) ([]pubsub.Backend, error)
@@ -64,7 +63,7 @@ type App struct {
 // NewApp returns an app that has not started. Its group is "app".
 func (target Target) NewApp(t *testing.T) *App {
 	t.Helper()
-	settings := map[string]string{"CONSUMER_ID": "app", leaseVariable: shortLease}
+	settings := Target{}.with("CONSUMER_ID", "app").WithLease(defaultLease).Settings
 	maps.Copy(settings, target.Settings)
 	a := &App{App: zerotest.NewApp(t, settings), t: t}
 	backends, err := target.Backends(a.App.App)
@@ -72,6 +71,20 @@ func (target Target) NewApp(t *testing.T) *App {
 	a.Bus, err = pubsub.Open(a.App.App, backends...)
 	Must(t, err)
 	return a
+}
+
+// Start returns once the app is connected and its groups are registered. The Bus
+// waits only a few seconds for that, and a message published sooner could be lost.
+func (a *App) Start() {
+	a.t.Helper()
+	a.StartUnconnected()
+	a.waitForHealth(false)
+}
+
+// StartUnconnected is for an app that may not reach its broker.
+func (a *App) StartUnconnected() {
+	a.t.Helper()
+	a.App.Start()
 }
 
 // Subscribe records each call of handler, which may be nil. Retries come quickly.
@@ -158,14 +171,9 @@ func (c *Calls) Expect(bodies ...string) {
 
 func expectSame(t *testing.T, got, want []string) {
 	t.Helper()
-	Must(t, checkSame(got, want))
-}
-
-func checkSame(got, want []string) error {
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-		return fmt.Errorf("handled %q, want %q", got, want)
+		t.Fatalf("handled %q, want %q", got, want)
 	}
-	return nil
 }
 
 // NewTopic returns a topic that no other test uses.

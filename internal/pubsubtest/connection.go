@@ -43,7 +43,9 @@ func (a *App) expectUnavailable(topic string) error {
 func RunRestarts(t *testing.T, target Target, broker Server) {
 	topic := NewTopic()
 	broker.Stop()
-	app, calls := target.start(t, topic, nil)
+	app := target.NewApp(t)
+	calls := app.Subscribe(topic, nil)
+	app.StartUnconnected()
 	for _, body := range []string{"after the start", "after the restart"} {
 		app.waitForHealth(true)
 		_ = app.expectUnavailable(topic)
@@ -71,7 +73,7 @@ func ExpectDelivery(t *testing.T, target Target) {
 func ExpectRefusal(t *testing.T, target Target, key, value string) {
 	t.Helper()
 	app := target.with(key, value).NewApp(t)
-	app.Start()
+	app.StartUnconnected()
 	if shown := app.expectUnavailable(NewTopic()).Error() + app.Logs(); strings.Contains(shown, "-secret") {
 		t.Errorf("a password is shown: %s", shown)
 	}

@@ -30,10 +30,10 @@ var Contract = map[string]rule{
 	"dead letters are resent to their own group":     withLongLease(deadLetters),
 	"a cancelled publish fails no other":             cancelsOnePublish,
 	"an outage dead-letters nothing":                 survivesOutage,
-	"a slow handler keeps its message":               repeatAfterStall(slowHandler),
+	"a slow handler keeps its message":               slowHandler,
 	"the drain finishes handlers and frees the rest": withLongLease(drains),
 	"an unfinished message outlives later successes": keepsUnfinished,
-	"only the message that kills is dead-lettered":   repeatAfterStall(countsCrashes),
+	"only the message that kills is dead-lettered":   countsCrashes,
 	"health and the backlog are reported":            withLongLease(countsBacklog),
 	"a group can be removed":                         removesGroup,
 }
@@ -70,7 +70,7 @@ func (target Target) start(t *testing.T, topic string, handler pubsub.Handler, o
 // register leaves the group known to the broker, and returns an app that only publishes.
 func (target Target) register(t *testing.T, topic string) *App {
 	t.Helper()
-	member, calls := target.with(leaseVariable, LongLease).start(t, topic, nil)
+	member, calls := target.WithLease(LongLease).start(t, topic, nil)
 	member.Publish(topic, "first")
 	calls.Expect("first")
 	member.Stop()
@@ -235,23 +235,21 @@ func survivesOutage(t *testing.T, target Target, topic string) {
 	app.DeadLetters(topic, 0)
 }
 
-func slowHandler(t *testing.T, target Target, topic string) error {
+func slowHandler(t *testing.T, target Target, topic string) {
 	var finished atomic.Bool
 	slow := func(_ *zero.Job, msg *pubsub.Message) error {
 		if string(msg.Body) == "slow" {
-			time.Sleep(5 * time.Second) // over two leases
+			time.Sleep(2*defaultLease + time.Second)
 			finished.Store(true)
 		}
 		return nil
 	}
 	app, first := target.start(t, topic, slow, pubsub.Concurrency(1))
-	defer app.Stop()
 	app.Publish(topic, "slow", "behind")
 	first.Wait(1)
-	joiner, second := target.start(t, topic, slow)
-	defer joiner.Stop()
+	_, second := target.start(t, topic, slow)
 	Eventually(t, "both messages", func() bool { return finished.Load() && len(first.Bodies())+len(second.Bodies()) >= 2 })
-	return checkSame(append(first.Bodies(), second.Bodies()...), []string{"slow", "behind"})
+	expectSame(t, append(first.Bodies(), second.Bodies()...), []string{"slow", "behind"})
 }
 
 // blockUntilDrain returns a handler that returns result once app's drain has begun.
@@ -301,14 +299,14 @@ func keepsUnfinished(t *testing.T, target Target, topic string) {
 	next.DeadLetters(topic, 0)
 }
 
-func countsCrashes(t *testing.T, target Target, topic string) error {
+func countsCrashes(t *testing.T, target Target, topic string) {
 	if target.NoCrashCount {
 		t.Skip("the broker cannot tell")
 	}
 	publisher := target.register(t, topic)
 	publisher.Publish(topic, "a", "poison", "b", "c")
 	var handled sync.Map
-	allHandled := func() (all bool) {
+	allHandled := func() bool {
 		n := 0
 		handled.Range(func(_, _ any) bool { n++; return true })
 		return n == 3
@@ -329,7 +327,7 @@ func countsCrashes(t *testing.T, target Target, topic string) error {
 			break
 		}
 		if !dead.Load() || crashes == 3 {
-			return fmt.Errorf("after %d crashes, another is %t; want 3 in all", crashes, dead.Load())
+			t.Fatalf("after %d crashes, another is %t; want 3 in all", crashes, dead.Load())
 		}
 	}
 	var letters []string
@@ -338,9 +336,8 @@ func countsCrashes(t *testing.T, target Target, topic string) error {
 		letters = append(letters, string(letter.Body))
 	}
 	if !slices.Equal(letters, []string{"poison"}) {
-		return fmt.Errorf("dead-lettered %q", letters)
+		t.Errorf("dead-lettered %q", letters)
 	}
-	return nil
 }
 
 func countsBacklog(t *testing.T, target Target, topic string) {

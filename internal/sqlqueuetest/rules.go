@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"maps"
 	"strings"
 	"sync"
 	"testing"
@@ -28,11 +27,13 @@ type rule = func(t *testing.T, d Database, topic string)
 
 // withLongLease is for a rule that counts deliveries and waits for no lease to end.
 func withLongLease(check rule) rule {
-	return func(t *testing.T, d Database, topic string) {
-		d.Settings = maps.Clone(d.Settings)
-		d.Settings["PUBSUB_LEASE_MS"] = pubsubtest.LongLease
-		check(t, d, topic)
-	}
+	return func(t *testing.T, d Database, topic string) { check(t, d.withLease(pubsubtest.LongLease), topic) }
+}
+
+// withLease returns d with a copy of its settings.
+func (d Database) withLease(lease time.Duration) Database {
+	d.Settings = d.Target().WithLease(lease).Settings
+	return d
 }
 
 // Run checks the rules on d, which must be new.
@@ -181,7 +182,7 @@ func restoresGroup(t *testing.T, d Database, topic string) {
 
 // The transactions hold the whole pool, and SQLite's write lock, for longer than a lease.
 func handlerTransactions(t *testing.T, d Database, topic string) {
-	d.Settings = maps.Clone(d.Settings)
+	d = d.withLease(pubsubtest.ShortLease) // no other member could take a message
 	d.Settings["DB_MAX_CONNECTIONS"] = "2"
 	if _, embedded := d.Settings["SQLITE_PATH"]; embedded {
 		d.Settings["SQLITE_PATH"] += "-own" // so that the other rules do not wait
@@ -190,7 +191,7 @@ func handlerTransactions(t *testing.T, d Database, topic string) {
 	var pause sync.Once
 	calls := app.Subscribe(topic, func(job *zero.Job, msg *pubsub.Message) error {
 		return app.DB.Tx(job, func(ctx context.Context) error {
-			pause.Do(func() { time.Sleep(2500 * time.Millisecond) })
+			pause.Do(func() { time.Sleep(pubsubtest.ShortLease * 5 / 4) })
 			return app.Bus.Publish(ctx, topic+".next", msg.Body)
 		})
 	})

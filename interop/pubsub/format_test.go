@@ -146,6 +146,5 @@ func TestMQTTReadsFormat1(t *testing.T) {
 		}
 		broker.run("mosquitto_pub", args...)
 	}
-	target.Settings["PUBSUB_LEASE_MS"] = "20000"
-	expectFixtureIsRead(t, target, map[string]string{"id-4": "poison", "id-6": ""})
+	expectFixtureIsRead(t, target.WithLease(pubsubtest.LongLease), map[string]string{"id-4": "poison", "id-6": ""})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/certs/certtest"
 	"github.com/zero/zero/internal/pubsubtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/pubsub"
 	"github.com/zero/zero/pubsub/kafka"
 )
@@ -34,13 +35,12 @@ type kafkaServer struct {
 }
 
 func startKafka(t *testing.T, options ...kfake.Opt) (*kafkaServer, pubsubtest.Target) {
-	s := &kafkaServer{t: t, options: append(options, kfake.NumBrokers(1), kfake.DefaultNumPartitions(4), kfake.GroupMinSessionTimeout(time.Second))}
+	address := testport.Address(t)
+	s := &kafkaServer{t: t, options: append(options, kfake.NumBrokers(1), kfake.DefaultNumPartitions(4), kfake.Ports(int(netip.MustParseAddrPort(address).Port())))}
 	s.Start()
 	t.Cleanup(s.Stop)
-	address := s.running.ListenAddrs()[0]
-	s.options = append(s.options, kfake.Ports(int(netip.MustParseAddrPort(address).Port())))
 	target := kafkaTarget()
-	target.Settings = map[string]string{"PUBSUB_BROKER": address, "PUBSUB_LEASE_MS": "4000"}
+	target.Settings = map[string]string{"PUBSUB_BROKER": address}
 	return s, target
 }
 
@@ -77,7 +77,6 @@ func TestKafkaRestarts(t *testing.T) {
 func TestKafkaSoak(t *testing.T) {
 	pubsubtest.Soak{Backends: kafkaTarget().Backends, Start: func(t *testing.T) (pubsubtest.Server, map[string]string) {
 		broker, target := startKafka(t, kfake.DataDir(t.TempDir()))
-		delete(target.Settings, "PUBSUB_LEASE_MS")
 		return broker, target.Settings
 	}}.Run(t)
 }

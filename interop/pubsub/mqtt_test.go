@@ -119,8 +119,7 @@ func TestMQTTRejoinsABrokerThatLostItsData(t *testing.T) {
 func TestMQTTASlowMessageDoesNotStallTheRest(t *testing.T) {
 	t.Parallel()
 	_, target := startMosquitto(t)
-	target.Settings["PUBSUB_LEASE_MS"] = "600000" // so that no Renew helps
-	app := target.NewApp(t)
+	app := target.WithLease(10 * time.Minute).NewApp(t) // so that no Renew helps
 	var others atomic.Int64
 	calls := app.Subscribe("orders", func(_ *zero.Job, msg *pubsub.Message) error {
 		if string(msg.Body) == "0" {

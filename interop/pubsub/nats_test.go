@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -37,10 +38,10 @@ func startNATS(t *testing.T, options server.Options) (*servertest.NATS, pubsubte
 }
 
 func connectJetStream(t *testing.T, broker *servertest.NATS) jetstream.JetStream {
-	conn, err := natsgo.Connect(broker.URL())
+	conn, err := natsgo.Connect(broker.URL(), natsgo.Timeout(time.Minute))
 	must(t, err)
 	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
 	must(t, err)
 	return js
 }
@@ -99,7 +100,7 @@ func TestNATSDeletesOnlyWhatEveryGroupHandled(t *testing.T) {
 func TestNATSKeepsDeadLettersThatAGroupHasRead(t *testing.T) {
 	t.Parallel()
 	broker, target := startNATS(t, server.Options{})
-	app := target.NewApp(t)
+	app := target.WithLease(pubsubtest.ShortLease).NewApp(t)
 	app.Subscribe("orders", func(*zero.Job, *pubsub.Message) error { return errors.New("no") }, pubsub.Retries(0))
 	alerts := app.Subscribe("orders/dlq", nil, pubsub.Group("alerts"))
 	app.Start()

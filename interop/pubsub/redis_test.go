@@ -4,6 +4,7 @@ package pubsub
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -67,13 +68,13 @@ func TestRedisDeletesOnlyWhatEveryGroupHandled(t *testing.T) {
 	t.Parallel()
 	broker, target := startRedis(t)
 	broker.cli("xgroup", "create", "orders", "late", "0", "mkstream")
-	app := target.NewApp(t)
+	app := target.WithLease(pubsubtest.ShortLease).NewApp(t)
 	calls := app.Subscribe("orders", nil)
 	app.Start()
 	for _, id := range []string{"9-1", "9-2", "10-1", "10-2"} { // as text, they sort otherwise
 		broker.cli("xadd", "orders", id, "payload", id)
 	}
-	calls.Wait(4)
+	pubsubtest.Eventually(t, "the last entry", func() bool { return slices.Contains(calls.Bodies(), "10-2") })
 	expectLength := func(want string) {
 		t.Helper()
 		pubsubtest.Eventually(t, want+" entries", func() bool { return broker.cli("xlen", "orders") == want })

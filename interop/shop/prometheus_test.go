@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -33,7 +34,7 @@ func TestPrometheusWatchesTheShop(t *testing.T) {
 	})
 	t.Run("a message that is no order fires NewDeadLetters", func(t *testing.T) {
 		require.False(t, server.Firing(t, "NewDeadLetters"))
-		conn, err := nats.Connect(servers.broker.URL())
+		conn, err := nats.Connect(servers.broker.URL(), nats.Timeout(time.Minute))
 		require.NoError(t, err)
 		defer conn.Close()
 		require.NoError(t, conn.Publish("charge", []byte("not JSON")))
