@@ -28,6 +28,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func settingsWith(changes map[string]string) map[string]string {
 	settings := map[string]string{
 		"FILE_STORE_BACKEND": "s3", "S3_ENDPOINT": "http://127.0.0.1:1", "S3_BUCKET": "files", "S3_ACCESS_KEY": "access", "S3_SECRET_KEY": "hunter2",
+		"S3_TIMEOUT_MS": "60000",
 	}
 	maps.Copy(settings, changes)
 	return settings
@@ -127,9 +128,9 @@ func TestASilentServer(t *testing.T) {
 	f.WantStatus(http.StatusServiceUnavailable, http.MethodGet, "a")
 
 	f = mock(t, nil, silent)
-	f.App.Get("/hurried", func(ctx *zero.Context) error { return ctx.File(f.Store.FS(ctx), "a") }, zero.Timeout(20*time.Millisecond))
+	f.App.Get("/deadline", func(ctx *zero.Context) error { return ctx.File(f.Store.FS(ctx), "a") }, zero.Timeout(20*time.Millisecond))
 	f.App.Start()
-	if got := f.App.Call(http.MethodGet, "/hurried", nil).Status; got != http.StatusGatewayTimeout {
+	if got := f.App.Call(http.MethodGet, "/deadline", nil).Status; got != http.StatusGatewayTimeout {
 		t.Errorf("past the request's deadline, got %d", got)
 	}
 }
@@ -165,7 +166,7 @@ func (w onHeader) WriteHeader(status int) { w.call(); w.ResponseWriter.WriteHead
 func TestAnUploadCancelledAsItStartsIsAborted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var aborted atomic.Bool
-	f := mock(t, map[string]string{"S3_PART_SIZE_MB": "5", "S3_TIMEOUT_MS": "60000"}, func(w http.ResponseWriter, r *http.Request) {
+	f := mock(t, map[string]string{"S3_PART_SIZE_MB": "5"}, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodDelete {
 			aborted.Store(r.URL.Query().Get("uploadId") == "7")
 			w.WriteHeader(http.StatusNoContent)

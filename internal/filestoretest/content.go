@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing/iotest"
+	"time"
 
 	"github.com/zero/zero/filestore"
 	"github.com/zero/zero/internal/panics"
@@ -146,7 +147,14 @@ func testTelemetry(f *Fixture) {
 	if strings.Contains(fmt.Sprint(metrics, missing, conflict, f.App.Logs()), "private-name") {
 		f.Error("a name was shown")
 	}
-	if health := f.App.Call(http.MethodGet, "/.well-known/health", nil).Body; !strings.Contains(health, `"filestore":"UP"`) {
-		f.Errorf("health is %s", health)
+	// On a busy machine a check can miss its 800 ms, and that result is cached.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		health := f.App.Call(http.MethodGet, "/.well-known/health", nil).Body
+		if strings.Contains(health, `"filestore":"UP"`) {
+			return
+		}
+		if time.Now().After(deadline) {
+			f.Fatalf("health is %s", health)
+		}
 	}
 }

@@ -151,6 +151,7 @@ func TestKillingAnAppOnSQLiteLosesNoWrite(t *testing.T) {
 	for range 3 {
 		l.await(t, http.StatusOK)
 		app.Kill()
+		l.await(t, 0)
 		require.NoError(t, app.Start())
 	}
 	l.await(t, http.StatusOK)
