@@ -43,7 +43,7 @@ type User struct {
 	Secret string `json:"-"`
 }
 
-func TestMistakesPanic(t *testing.T) {
+func TestUsageErrorsPanic(t *testing.T) {
 	type add = func(zero.RouteGroup, *sqldb.DB, string, string, ...zero.RouteOption)
 	with := func(table string, opts ...zero.RouteOption) add {
 		return func(to zero.RouteGroup, db *sqldb.DB, path, _ string, _ ...zero.RouteOption) {

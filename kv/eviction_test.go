@@ -57,7 +57,7 @@ func TestAStoreThatWasDownAtStartIsAskedWhetherItEvicts(t *testing.T) {
 	}
 	s.evicts.Store(false)
 	if runs := claim("b"); runs != 2 {
-		t.Errorf("%d of 2 ran once the policy was mended", runs)
+		t.Errorf("%d of 2 ran once the policy was fixed", runs)
 	}
 }
 

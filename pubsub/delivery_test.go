@@ -106,7 +106,7 @@ func TestALongOutageSlowsTheSubscriptionAndCostsNoRetry(t *testing.T) {
 	})
 }
 
-func TestAnOutageIsExcusedForAnHourAtMost(t *testing.T) {
+func TestAnOutageCostsNoRetryForAnHourAtMost(t *testing.T) {
 	inBubble(t, func(_ *testing.T, _ *memory, app *pubsubtest.App) {
 		app.Subscribe(topic, failing("a", errOutage))
 		app.Publish(topic, "a", "a", "a")
@@ -175,7 +175,7 @@ func TestAFailedAcknowledgementIsSentAgain(t *testing.T) {
 	})
 }
 
-func TestRevokedMessagesAreNotTriedOrBlamed(t *testing.T) {
+func TestRevokedMessagesAreNeitherTriedNorDeadLettered(t *testing.T) {
 	inBubble(t, func(t *testing.T, broker *memory, app *pubsubtest.App) {
 		calls := app.Subscribe(topic, func(*zero.Job, *pubsub.Message) error { time.Sleep(2 * time.Second); return context.Canceled },
 			pubsub.Concurrency(1), pubsub.Retries(0))

@@ -157,7 +157,7 @@ func TestAHandlersSpanIsAChildOfThePublishers(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
+func TestUsageErrorsAreNamed(t *testing.T) {
 	target := newMemory().target()
 	target.Settings = map[string]string{"CONSUMER_ID": ""}
 	app := target.NewApp(t)

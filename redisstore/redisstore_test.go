@@ -3,7 +3,6 @@ package redisstore_test
 import (
 	"context"
 	"crypto/tls"
-	"io"
 	"maps"
 	"net"
 	"os"
@@ -344,10 +343,12 @@ func TestABadSettingIsAnErrorThatNamesItsKey(t *testing.T) {
 
 // go-redis keeps the stderr that it started with, so only another process can watch it.
 func TestAnOutageWritesNothingToStderr(t *testing.T) {
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestRedisMayBeDownAtStart$/^miniredis$")
-	var stderr strings.Builder
-	child.Stdout, child.Stderr = io.Discard, &stderr
-	must(t, child.Run())
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^TestRedisMayBeDownAtStart$/^miniredis$")
+	var stdout, stderr strings.Builder
+	child.Stdout, child.Stderr = &stdout, &stderr
+	if err := child.Run(); err != nil || !strings.Contains(stdout.String(), "PASS: TestRedisMayBeDownAtStart/miniredis") {
+		t.Fatalf("the child did not pass its test: %v\n%s", err, &stdout)
+	}
 	if strings.Contains(stderr.String(), "redis") {
 		t.Errorf("stderr: %s", &stderr)
 	}

@@ -42,7 +42,7 @@ func answering(t *testing.T, text string) string {
 	return fake.Addr()
 }
 
-func TestARefusalThatWaitingCannotMendStopsStartUp(t *testing.T) {
+func TestARefusalThatWaitingCannotFixStopsStartUp(t *testing.T) {
 	for text, key := range map[string]string{
 		"ERR DB index is out of range":                             "REDIS_DB",
 		"NOPERM User marker has no permissions to run 'evalsha'":   "REDIS_USER",

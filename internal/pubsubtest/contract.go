@@ -170,11 +170,11 @@ func keepsOrder(t *testing.T, target Target, topic string) {
 }
 
 func deadLetters(t *testing.T, target Target, topic string) {
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	app := target.NewApp(t)
 	calls := app.Subscribe(topic, func(_ *zero.Job, msg *pubsub.Message) error {
 		switch body := string(msg.Body); {
-		case mended.Load() || body == "good":
+		case fixed.Load() || body == "good":
 			return nil
 		case body == "error":
 			return errors.New("out of\nstock")
@@ -200,7 +200,7 @@ func deadLetters(t *testing.T, target Target, topic string) {
 		t.Fatalf("no right letter for %s at %d of %+v", id, i, letters)
 	}
 
-	mended.Store(true)
+	fixed.Store(true)
 	if n, err := app.Bus.Resend(t.Context(), topic, "app", id); n != 1 || err != nil {
 		t.Fatalf("resent %d by ID: %v", n, err)
 	}

@@ -47,8 +47,8 @@ var migrationTests = map[string]func(*testing.T, Backend, map[string]string){
 		f.wantText(err, "3_broken.sql")
 		f.wantText(err, "absent")
 
-		b.open(t, settings, Files("1_runs.sql", createRuns, "3_mended.sql", "insert into runs values (3);")).app.Start()
-		late := Files("1_runs.sql", createRuns, "2_late.sql", "insert into runs values (2);", "3_mended.sql", "insert into runs values (3);")
+		b.open(t, settings, Files("1_runs.sql", createRuns, "3_fixed.sql", "insert into runs values (3);")).app.Start()
+		late := Files("1_runs.sql", createRuns, "2_late.sql", "insert into runs values (2);", "3_fixed.sql", "insert into runs values (3);")
 		f.wantText(b.open(t, settings, late).start(), "2_late.sql")
 		f = b.open(t, settings, late, "DB_MIGRATE", "false")
 		f.app.Start()

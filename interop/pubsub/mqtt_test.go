@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -120,12 +119,10 @@ func TestMQTTASlowMessageDoesNotStallTheRest(t *testing.T) {
 	t.Parallel()
 	_, target := startMosquitto(t)
 	app := target.WithLease(10 * time.Minute).NewApp(t) // so that no Renew helps
-	var others atomic.Int64
 	calls := app.Subscribe("orders", func(_ *zero.Job, msg *pubsub.Message) error {
 		if string(msg.Body) == "0" {
-			pubsubtest.Eventually(t, "the others", func() bool { return others.Load() >= 99 })
+			<-t.Context().Done()
 		}
-		others.Add(1)
 		return nil
 	}, pubsub.Concurrency(2), pubsub.Prefetch(6))
 	app.Start()

@@ -4,6 +4,7 @@ package pubsub
 
 import (
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -19,14 +20,6 @@ import (
 	"github.com/zero/zero/sqldb/postgres"
 	"github.com/zero/zero/sqldb/sqlite"
 )
-
-type sqlServer struct {
-	t       *testing.T
-	process *testserver.Process
-}
-
-func (s sqlServer) Start() { must(s.t, s.process.Start()) }
-func (s sqlServer) Stop()  { s.process.Kill() }
 
 func checkSQL(t *testing.T, driver sqldb.Option, url string) {
 	d := sqlqueuetest.Database{Driver: driver, Settings: map[string]string{"DB_URL": url}}
@@ -57,7 +50,7 @@ func TestSQLOnMariaDB(t *testing.T) {
 func TestSQLSoakOnPostgres(t *testing.T) {
 	sqlqueuetest.Database{Driver: postgres.Driver()}.Soak(t, func(t *testing.T) (pubsubtest.Server, map[string]string) {
 		p := servertest.CloseAtEnd(t)(testserver.StartPostgres())
-		return sqlServer{t, p}, map[string]string{"DB_URL": testserver.PostgresURL(p, "postgres")}
+		return &brokerProcess{p, t, syscall.SIGKILL}, map[string]string{"DB_URL": testserver.PostgresURL(p, "postgres")}
 	})
 }
 

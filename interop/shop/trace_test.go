@@ -29,7 +29,7 @@ func checkTrace(t *testing.T, backendSettings map[string]string) {
 	parents := make(chan string, 100)
 	service := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { parents <- r.Header.Get("Traceparent") })
 	shop := startReplica(t, backendSettings, ann.settings, startServices(t, service, service),
-		map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_BSP_SCHEDULE_DELAY": "100"})
+		map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_BSP_SCHEDULE_DELAY": "100", "SERVICE_CATALOGUE_TIMEOUT_MS": "20000"})
 
 	_, err := ann.order(shop, "first")
 	require.NoError(t, err)

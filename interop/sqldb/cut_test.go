@@ -27,10 +27,6 @@ func (c cutter) Write(response []byte) (int, error) {
 	return c.Writer.Write(response)
 }
 
-func startCuttingProxy(t *testing.T, upstream string, armed *atomic.Bool) string {
-	return startProxy(t, upstream, func(client net.Conn) io.Writer { return cutter{client, armed} })
-}
-
 func startProxy(t *testing.T, upstream string, responses func(client net.Conn) io.Writer) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -54,7 +50,7 @@ func (s server) checkUnansweredWrite(t *testing.T) {
 	address, err := url.Parse(s.newDatabase(t)["DB_URL"])
 	require.NoError(t, err)
 	var armed atomic.Bool
-	address.Host = startCuttingProxy(t, address.Host, &armed)
+	address.Host = startProxy(t, address.Host, func(client net.Conn) io.Writer { return cutter{client, &armed} })
 	_, db := start(t, map[string]string{"DB_URL": address.String()}, s.driver, sqldb.Migrations(sqltest.Files("1_runs.sql", "create table runs (n integer);")))
 	ctx := t.Context()
 	withArgument := sqltext.Rebind(db.Dialect(), "insert into runs values (?) returning n")
