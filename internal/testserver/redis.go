@@ -62,8 +62,11 @@ func (g *RedisGroup) startWithSentinel() error {
 		return err
 	}
 	config := fmt.Sprintf("sentinel monitor %[1]s 127.0.0.1 %[2]d 1\nsentinel down-after-milliseconds %[1]s 600000\n", SentinelMaster, master.Port)
-	g.Sentinel, err = startRedis(config, []string{"--sentinel"})
-	return err
+	if g.Sentinel, err = startRedis(config, []string{"--sentinel"}); err != nil {
+		return err
+	}
+	// After a stall of 2 s, a Sentinel would enter TILT mode and hold up a failover for 30 s.
+	return awaitRedis(g.Sentinel, "OK", "sentinel", "debug", "tilt-trigger", 600000, "tilt-period", 1)
 }
 
 // StartRedisCluster runs a Cluster of three masters and one replica, each with args.
