@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +13,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/zero/zero/internal/testport"
 )
 
 // SentinelMaster is the name under which [StartRedisSentinel]'s master is known.
@@ -61,8 +62,11 @@ func (g *RedisGroup) startWithSentinel() error {
 		return err
 	}
 	config := fmt.Sprintf("sentinel monitor %[1]s 127.0.0.1 %[2]d 1\nsentinel down-after-milliseconds %[1]s 600000\n", SentinelMaster, master.Port)
-	g.Sentinel, err = startRedis(config, []string{"--sentinel"})
-	return err
+	if g.Sentinel, err = startRedis(config, []string{"--sentinel"}); err != nil {
+		return err
+	}
+	// After a stall of 2 s, a Sentinel would enter TILT mode and hold up a failover for 30 s.
+	return awaitRedis(g.Sentinel, "OK", "sentinel", "debug", "tilt-trigger", 600000, "tilt-period", 1)
 }
 
 // StartRedisCluster runs a Cluster of three masters and one replica, each with args.
@@ -75,16 +79,17 @@ func (g *RedisGroup) startCluster(args []string) error {
 	const masters, slots = 3, 16384
 	var busPorts []int
 	for i := range masters + 1 {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
+		busPort, release, err := testport.Reserve()
 		if err != nil {
 			return err
 		}
-		busPorts = append(busPorts, free.Addr().(*net.TCPAddr).Port)
-		_ = free.Close()
-		node, err := StartRedis(append([]string{"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPorts[i]), "--cluster-node-timeout", "600000"}, args...)...)
+		busPorts = append(busPorts, busPort)
+		node, err := StartRedis(append([]string{"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPort), "--cluster-node-timeout", "600000"}, args...)...)
 		if err != nil {
+			release()
 			return err
 		}
+		node.releasePorts = append(node.releasePorts, release)
 		if i == masters {
 			g.Replica = node
 		} else {

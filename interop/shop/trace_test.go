@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/interop/internal/collector"
 )
 
@@ -23,12 +24,12 @@ func TestOneTraceCoversAnOrder(t *testing.T) {
 }
 
 func checkTrace(t *testing.T, backendSettings map[string]string) {
-	receiver, ann := collector.Start(t, freeAddress(t)), newCustomer(t)
+	receiver, ann := collector.Start(t, testport.Address(t)), newCustomer(t)
 	// The payment and the parcel each name their client span.
 	parents := make(chan string, 100)
 	service := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { parents <- r.Header.Get("Traceparent") })
 	shop := startReplica(t, backendSettings, ann.settings, startServices(t, service, service),
-		map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_BSP_SCHEDULE_DELAY": "100"})
+		map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_BSP_SCHEDULE_DELAY": "100", "SERVICE_CATALOGUE_TIMEOUT_MS": "20000"})
 
 	_, err := ann.order(shop, "first")
 	require.NoError(t, err)
