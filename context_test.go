@@ -22,7 +22,7 @@ import (
 )
 
 func TestEachKindOfResponse(t *testing.T) {
-	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(_ *testing.T, serve serveFunc) {
 		type item struct{ N int }
 		long := strings.Repeat("x", 600<<10)
 		app := serve(nil, func(app *zero.App) {
@@ -75,7 +75,7 @@ func failsHalfway(ctx *zero.Context) error {
 }
 
 func TestADownloadThatFailsHalfwayNeverLooksWhole(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		app := serve(nil, func(app *zero.App) {
 			app.Get("/error", failsHalfway)
 			app.Get("/panic", func(ctx *zero.Context) error { panic(failsHalfway(ctx)) })
@@ -220,7 +220,7 @@ func TestAPIDocsAreServedIfTheStaticDirectoryHasThem(t *testing.T) {
 }
 
 func TestStatusAppliesToAResponseWrittenByHand(t *testing.T) {
-	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(_ *testing.T, serve serveFunc) {
 		long := strings.Repeat("x", 5000)
 		files := dirOf(t, "long.txt", long)
 		app := serve(nil, func(app *zero.App) {

@@ -1,12 +1,9 @@
 package zero_test
 
 import (
-	"context"
 	"errors"
-	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,26 +12,14 @@ import (
 	"github.com/zero/zero/zerotest"
 )
 
-// An idleListener lets an App run on synctest's clock, which a real socket would stop.
-type idleListener struct {
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (l *idleListener) Accept() (net.Conn, error) { <-l.closed; return nil, net.ErrClosed }
-func (l *idleListener) Close() error              { l.once.Do(func() { close(l.closed) }); return nil }
-func (l *idleListener) Addr() net.Addr            { return &net.TCPAddr{} }
-
 // runJobFor runs an App from midnight UTC, and returns when each run began.
 func runJobFor(t *testing.T, d time.Duration, schedule string, job func(*zero.Job) error) (app *zerotest.App, began []string, err error) {
-	app = zerotest.NewApp(t, nil, zero.WithListener(&idleListener{closed: make(chan struct{})}))
-	must(t, app.AddCronJob(schedule, "sweep", func(run *zero.Job) error {
-		began = append(began, time.Now().UTC().Format(time.TimeOnly))
-		return job(run)
-	}))
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	defer cancel()
-	err = app.RunContext(ctx)
+	app, _, err = runFor(t, d, nil, func(app *zero.App) {
+		must(t, app.AddCronJob(schedule, "sweep", func(run *zero.Job) error {
+			began = append(began, time.Now().UTC().Format(time.TimeOnly))
+			return job(run)
+		}))
+	})
 	return app, began, err
 }
 

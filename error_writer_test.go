@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/service"
@@ -37,45 +38,47 @@ func TestFieldsAreSentAndLeaveTheSentinelAsItWas(t *testing.T) {
 
 func TestAnErrorWriterShapesEveryError(t *testing.T) {
 	t.Parallel()
-	settings := env{
-		"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": dirOf(t, "a.txt", "file"),
-		"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "1", "RATE_LIMIT_KEY": "header:X-User",
-	}
-	app := serve(t, settings, func(app *zero.App) {
-		app.Get("/fields", fails(badQuantity))
-		app.Get("/panic", func(*zero.Context) error { panic("private") })
-		app.Get("/file", func(ctx *zero.Context) error { return ctx.File(os.DirFS(settings["STATIC_DIR"]), "a.txt") })
-		app.Post("/small", echoesBody, zero.MaxBodySize(1))
-		app.WebSocket("/socket", echoesMessages)
-		app.Mount("/mounted", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			zero.WriteError(w, r, fmt.Errorf("a private detail: %w", service.ErrCircuitOpen))
-		}))
-	}, zero.WithErrorWriter(zero.ProblemJSON))
-
-	user := 0
-	ask := func(line string, status int, headers ...string) answer {
-		t.Helper()
-		user++
-		got := app.do(app.request(line, strings.NewReader("body"), append([]string{"X-Api-Key", "key", "X-User", fmt.Sprint(user)}, headers...)...))
-		got.has(status, fmt.Sprintf(`{"type":"about:blank","title":%q,"status":%d,"detail":"`, http.StatusText(status), status))
-		if strings.Contains(got.body, "private") {
-			t.Errorf("%s gave %s", line, got.body)
+	synctest.Test(t, func(t *testing.T) {
+		settings := env{
+			"AUTH_MODE": "APIKey", "AUTH_API_KEYS": "key", "STATIC_DIR": dirOf(t, "a.txt", "file"),
+			"RATE_LIMIT_ENABLE": "true", "RATE_LIMIT_MAX": "1", "RATE_LIMIT_KEY": "header:X-User",
 		}
-		return got.with("Content-Type", "application/problem+json").with("X-Content-Type-Options", "nosniff")
-	}
-	ask("GET /fields", 422).has(422, `"detail":"invalid order","fields":[{"field":"lines[1].qty","message":"must be 1 or more"}]}`)
-	ask("GET /fields", 429, "X-User", "1").with("Retry-After", "60")
-	ask("GET /fields", 401, "X-Api-Key", "wrong").with("WWW-Authenticate", `APIKey header="x-api-key"`)
-	ask("GET /unknown", 404)
-	ask("PUT /fields", 405).with("Allow", "GET, HEAD")
-	ask("POST /.well-known/live", 405)
-	ask("POST /small", 413)
-	ask("GET /a.txt", 416, "Range", "bytes=9-")
-	ask("GET /file", 416, "Range", "bytes=9-")
-	ask("GET /socket", 426)
-	ask("GET /panic", 500)
-	ask("GET /mounted", 503).with("Retry-After", "1")
-	app.logged(" 503 ", "GET /mounted", "a private detail")
+		app := serveInMemory(t, settings, func(app *zero.App) {
+			app.Get("/fields", fails(badQuantity))
+			app.Get("/panic", func(*zero.Context) error { panic("private") })
+			app.Get("/file", func(ctx *zero.Context) error { return ctx.File(os.DirFS(settings["STATIC_DIR"]), "a.txt") })
+			app.Post("/small", echoesBody, zero.MaxBodySize(1))
+			app.WebSocket("/socket", echoesMessages)
+			app.Mount("/mounted", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				zero.WriteError(w, r, fmt.Errorf("a private detail: %w", service.ErrCircuitOpen))
+			}))
+		}, zero.WithErrorWriter(zero.ProblemJSON))
+
+		user := 0
+		ask := func(line string, status int, headers ...string) answer {
+			t.Helper()
+			user++
+			got := app.do(app.request(line, strings.NewReader("body"), append([]string{"X-Api-Key", "key", "X-User", fmt.Sprint(user)}, headers...)...))
+			got.has(status, fmt.Sprintf(`{"type":"about:blank","title":%q,"status":%d,"detail":"`, http.StatusText(status), status))
+			if strings.Contains(got.body, "private") {
+				t.Errorf("%s gave %s", line, got.body)
+			}
+			return got.with("Content-Type", "application/problem+json").with("X-Content-Type-Options", "nosniff")
+		}
+		ask("GET /fields", 422).has(422, `"detail":"invalid order","fields":[{"field":"lines[1].qty","message":"must be 1 or more"}]}`)
+		ask("GET /fields", 429, "X-User", "1").with("Retry-After", "60")
+		ask("GET /fields", 401, "X-Api-Key", "wrong").with("WWW-Authenticate", `APIKey header="x-api-key"`)
+		ask("GET /unknown", 404)
+		ask("PUT /fields", 405).with("Allow", "GET, HEAD")
+		ask("POST /.well-known/live", 405)
+		ask("POST /small", 413)
+		ask("GET /a.txt", 416, "Range", "bytes=9-")
+		ask("GET /file", 416, "Range", "bytes=9-")
+		ask("GET /socket", 426)
+		ask("GET /panic", 500)
+		ask("GET /mounted", 503).with("Retry-After", "1")
+		app.logged(" 503 ", "GET /mounted", "a private detail")
+	})
 }
 
 func TestACarelessErrorWriterLeaksNothingAndSendsNo200(t *testing.T) {

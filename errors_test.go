@@ -114,7 +114,7 @@ func TestAnUnknownServiceIsA500ThatTheLogNames(t *testing.T) {
 }
 
 func TestAClientThatLeavesCancelsTheContextAndIsLoggedAs499(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		entered := make(chan struct{}, 1)
 		url := downstream(t, func(_ http.ResponseWriter, r *http.Request) { entered <- struct{}{}; <-r.Context().Done() })
 		app := serve(nil, func(app *zero.App) {

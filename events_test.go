@@ -24,7 +24,7 @@ func wantNext(t *testing.T, stream *http.Response, want string) {
 }
 
 func TestEachEventIsFlushedAndItsLineBreaksStayData(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		events, results := make(chan zero.Event), make(chan error)
 		app := serve(nil, func(app *zero.App) {
 			app.Use(stock.Compress(5, "text/*"))
@@ -71,7 +71,7 @@ func TestAQuietStreamGetsKeepAlivesAndNoTimeout(t *testing.T) {
 }
 
 func TestAStreamEndsWhenItsClientLeavesOrTheDrainBegins(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocolsInFakeTime(t, func(t *testing.T, serve serveFunc) {
 		app := serve(nil, func(app *zero.App) {
 			app.Events("/quiet/{id}", func(ctx *zero.Context, _ *zero.EventStream) error { return waitsForItsContext(ctx) })
 			app.Events("/flood", func(_ *zero.Context, stream *zero.EventStream) (err error) {

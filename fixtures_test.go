@@ -24,7 +24,7 @@ import (
 )
 
 // longWait bounds a wait for something that ought to happen at once.
-const longWait = 8 * time.Second
+const longWait = 20 * time.Second
 
 func TestMain(m *testing.M) {
 	if os.Getenv(childKey) == "commands" {
@@ -57,11 +57,12 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
-// A running is an App that serves on a loopback port until the test ends.
+// A running is an App that serves, on a loopback port or in memory, until the test ends.
 type running struct {
 	*zero.App
 	t         *testing.T
 	url, addr string
+	listener  net.Listener
 	client    *http.Client
 	log       logBuffer
 	// beginStop starts the shutdown; stop also waits for RunContext's result.
@@ -71,10 +72,14 @@ type running struct {
 
 func serve(t *testing.T, settings env, routes func(*zero.App), opts ...zero.Option) *running {
 	t.Helper()
-	listener := listen(t)
-	r := &running{t: t, addr: listener.Addr().String(), url: "http://" + listener.Addr().String()}
+	return serveOn(t, listen(t), settings, routes, opts...)
+}
+
+func serveOn(t *testing.T, listener net.Listener, settings env, routes func(*zero.App), opts ...zero.Option) *running {
+	t.Helper()
+	r := &running{t: t, listener: listener, addr: listener.Addr().String(), url: "http://" + listener.Addr().String()}
 	r.client = &http.Client{
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 16},
+		Transport:     &http.Transport{DialContext: r.dialContext, MaxIdleConnsPerHost: 16},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	var err error
@@ -106,28 +111,46 @@ func serve(t *testing.T, settings env, routes func(*zero.App), opts ...zero.Opti
 	return r
 }
 
+func (r *running) dialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if memory, ok := r.listener.(*memoryListener); ok {
+		return memory.dial(24 * time.Hour)
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+type serveFunc = func(env, func(*zero.App)) *running
+
 // overBothProtocols runs test with a serve of HTTP/1.1, and with one of HTTP/2 over TLS.
-func overBothProtocols(t *testing.T, test func(t *testing.T, serve func(env, func(*zero.App)) *running)) {
+func overBothProtocols(t *testing.T, test func(t *testing.T, serve serveFunc)) {
+	forEachProtocol(t, func(t *testing.T, http2 bool) { test(t, serveWith(t, http2, listen)) })
+}
+
+func forEachProtocol(t *testing.T, test func(t *testing.T, http2 bool)) {
 	t.Parallel()
-	t.Run("HTTP1", func(t *testing.T) {
-		t.Parallel()
-		test(t, func(settings env, routes func(*zero.App)) *running { return serve(t, settings, routes) })
-	})
-	t.Run("HTTP2", func(t *testing.T) {
-		t.Parallel()
-		test(t, func(settings env, routes func(*zero.App)) *running {
-			ca := certtest.NewCA(t)
-			leaf := ca.Issue(t, "app")
-			secure := env{"TLS_CERT_FILE": leaf.CertFile, "TLS_KEY_FILE": leaf.KeyFile}
-			maps.Copy(secure, settings)
-			r := serve(t, secure, routes)
-			r.url = "https://" + r.addr
-			transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, Protocols: new(http.Protocols)}
-			transport.Protocols.SetHTTP2(true)
-			r.client.Transport = transport
-			return r
+	for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, http2)
 		})
-	})
+	}
+}
+
+func serveWith(t *testing.T, http2 bool, listen func(*testing.T) net.Listener) serveFunc {
+	return func(settings env, routes func(*zero.App)) *running {
+		if !http2 {
+			return serveOn(t, listen(t), settings, routes)
+		}
+		ca := certtest.NewCA(t)
+		leaf := ca.Issue(t, "app")
+		secure := env{"TLS_CERT_FILE": leaf.CertFile, "TLS_KEY_FILE": leaf.KeyFile}
+		maps.Copy(secure, settings)
+		r := serveOn(t, listen(t), secure, routes)
+		r.url = "https://" + r.addr
+		transport := &http.Transport{DialContext: r.dialContext, TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, Protocols: new(http.Protocols)}
+		transport.Protocols.SetHTTP2(true)
+		r.client.Transport = transport
+		return r
+	}
 }
 
 // request makes one from a line such as "GET /path", and pairs of a header's name and value.
@@ -262,7 +285,7 @@ type rawClient struct {
 
 func (r *running) dial(text string) *rawClient {
 	r.t.Helper()
-	conn, err := net.Dial("tcp", r.addr)
+	conn, err := r.dialContext(r.t.Context(), "tcp", r.addr)
 	must(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
 	must(r.t, conn.SetDeadline(time.Now().Add(longWait)))

@@ -64,7 +64,7 @@ func TestAShutdownHookThatEndsItsGoroutineHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAHandlerThatEndsItsGoroutineIsLoggedAsAFailure(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		r := serve(nil, func(app *zero.App) {
 			app.Post("/exit", func(ctx *zero.Context) error { return exits(ctx) })
 		})

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -188,17 +189,21 @@ func TestAFailedStartUpHookStopsTheApp(t *testing.T) {
 
 func TestDuringTheShutdownDelayHealthIsDownAndRoutesAnswer(t *testing.T) {
 	t.Parallel()
-	app := serve(t, env{"SHUTDOWN_DELAY_MS": "2000"}, func(app *zero.App) { app.Get("/", says("ok")) })
-	app.ask("GET /.well-known/health").has(200, `"name":"zero"`, `"version":"dev"`, `"status":"UP"`)
-	app.beginStop()
-	eventually(t, "DOWN", func() bool { return app.ask("GET /.well-known/health").status == 503 })
-	app.ask("GET /").is(200, "ok")
-	app.ask("GET /.well-known/live").has(200)
-	must(t, app.stop())
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, env{"SHUTDOWN_DELAY_MS": "2000"}, func(app *zero.App) { app.Get("/", says("ok")) })
+		app.ask("GET /.well-known/health").has(200, `"name":"zero"`, `"version":"dev"`, `"status":"UP"`)
+		app.beginStop()
+		synctest.Wait()
+		app.ask("GET /.well-known/health").has(503)
+		time.Sleep(1900 * time.Millisecond)
+		app.ask("GET /").is(200, "ok")
+		app.ask("GET /.well-known/live").has(200)
+		must(t, app.stop())
+	})
 }
 
 func TestADrainFinishesWhatHasBegunAndTakesNoNewConnection(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		entered, release := make(chan struct{}, 1), make(chan struct{})
 		app := serve(nil, func(app *zero.App) {
 			app.Get("/", signals(entered, func(ctx *zero.Context) error { <-release; return errors.Join(ctx.Err(), ctx.Text("done")) }))
@@ -206,9 +211,8 @@ func TestADrainFinishesWhatHasBegunAndTakesNoNewConnection(t *testing.T) {
 		response := app.askLater("GET /")
 		receive(t, entered)
 		app.beginStop()
-		eventually(t, "the port to close", func() bool {
-			conn, err := net.Dial("tcp", app.addr)
-			return err != nil || conn.Close() != nil
+		eventually(t, "the port to close", func() bool { // a dial could reach the port's next owner
+			return errors.Is(app.listener.(*net.TCPListener).SetDeadline(time.Time{}), net.ErrClosed)
 		})
 		time.AfterFunc(300*time.Millisecond, func() { close(release) })
 		receive(t, response).is(200, "done")
@@ -218,32 +222,44 @@ func TestADrainFinishesWhatHasBegunAndTakesNoNewConnection(t *testing.T) {
 
 func TestAConnectionThatNeverAskedDoesNotHoldUpTheDrain(t *testing.T) {
 	t.Parallel()
-	app := serve(t, nil, nil)
-	unused := app.dial("")
-	app.ask("GET /").has(404) // by now the first has been accepted
-	app.beginStop()
-	must(t, unused.SetDeadline(time.Now().Add(4*time.Second))) // net/http alone waits for 5
-	unused.awaitHangUp()
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, nil, nil)
+		unused := app.dial("")
+		app.beginStop()
+		must(t, unused.SetDeadline(time.Now().Add(time.Second))) // net/http alone waits for 5
+		unused.awaitHangUp()
+	})
 }
 
 func TestADrainThatRunsOutCancelsTheRestAndCountsThem(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
-		entered := make(chan struct{}, 2)
-		url := downstream(t, func(_ http.ResponseWriter, r *http.Request) { entered <- struct{}{}; <-r.Context().Done() })
+	overBothProtocolsInFakeTime(t, func(t *testing.T, serve serveFunc) {
 		app := serve(env{"SHUTDOWN_DRAIN_TIMEOUT_MS": "50"}, func(app *zero.App) {
-			must(t, app.AddHTTPService("hung", url))
-			app.Get("/waits", signals(entered, waitsForItsContext))
-			app.Get("/calls", calls("hung", "/"))
+			app.Get("/", waitsForItsContext)
 			app.OnShutdown(func(ctx context.Context) error { return ctx.Err() })
 		})
-		waits, calls := app.askLater("GET /waits"), app.askLater("GET /calls")
-		receive(t, entered)
-		receive(t, entered)
+		first, second := app.askLater("GET /"), app.askLater("GET /")
+		synctest.Wait()
 		if err := app.stop(); err == nil || !strings.HasSuffix(err.Error(), "cancelled: 2") {
 			t.Errorf("RunContext returned %v", err)
 		}
-		receive(t, waits).has(503)
-		receive(t, calls).has(503)
+		receive(t, first).has(503)
+		receive(t, second).has(503)
+	})
+}
+
+func TestADrainThatRunsOutCancelsAnOutboundCall(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
+		entered := make(chan struct{}, 1)
+		url := downstream(t, func(_ http.ResponseWriter, r *http.Request) { entered <- struct{}{}; <-r.Context().Done() })
+		app := serve(env{"SHUTDOWN_DRAIN_TIMEOUT_MS": "50"}, func(app *zero.App) {
+			must(t, app.AddHTTPService("hung", url))
+			app.Get("/calls", calls("hung", "/"))
+		})
+		response := app.askLater("GET /calls")
+		receive(t, entered)
+		wantError(t, app.stop(), "cancelled: 1")
+		receive(t, response)
+		app.logged(" 503 ", "GET /calls") // the response itself has only a second to get out
 	})
 }
 

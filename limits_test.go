@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/zero/zero"
@@ -45,7 +46,7 @@ func TestAHugeBodyIsRefusedBeforeItIsSent(t *testing.T) {
 }
 
 func TestTheBodyLimitIsExactAndARouteCanChangeIt(t *testing.T) {
-	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(_ *testing.T, serve serveFunc) {
 		app := serve(env{"ZERO_HTTP_MAX_BODY_SIZE": "10"}, func(app *zero.App) {
 			app.Post("/default", echoesBody)
 			app.Post("/larger", echoesBody, zero.MaxBodySize(20))
@@ -63,7 +64,7 @@ func TestTheBodyLimitIsExactAndARouteCanChangeIt(t *testing.T) {
 }
 
 func TestABodySentAByteAtATimeIsCutOffUnlessItsRouteAllowsIt(t *testing.T) {
-	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(_ *testing.T, serve serveFunc) {
 		app := serve(nil, func(app *zero.App) {
 			app.Post("/hasty", echoesBody, zero.Timeout(100*time.Millisecond))
 			app.Post("/patient", echoesBody, zero.Timeout(0))
@@ -79,19 +80,21 @@ func TestABodySentAByteAtATimeIsCutOffUnlessItsRouteAllowsIt(t *testing.T) {
 
 func TestSlowHeadersUnreadBodiesAndIdleConnectionsAreCutOff(t *testing.T) {
 	t.Parallel()
-	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": "500", "ZERO_KEEPALIVE_TIMEOUT_MS": "100"}, func(app *zero.App) {
-		app.Post("/", says("ok"), zero.Timeout(0))
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, env{"ZERO_REQUEST_TIMEOUT_MS": "500", "ZERO_KEEPALIVE_TIMEOUT_MS": "100"}, func(app *zero.App) {
+			app.Post("/", says("ok"), zero.Timeout(0))
+		})
+		silent, slow := app.dial(""), app.dial("GET / HTTP/1.1\r\nX-Slow: ")
+		stalled := app.dial("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nx")
+		idle := app.dial("POST / HTTP/1.1\r\nHost: a\r\n\r\n")
+		idle.answer().is(200, "ok")
+		if _, err := io.Copy(slow, &drip{strings.Repeat("x", 1000), 20 * time.Millisecond}); err == nil || os.IsTimeout(err) {
+			t.Errorf("a header sent a byte at a time ended with %v", err)
+		}
+		for _, client := range []*rawClient{silent, stalled, idle} {
+			client.awaitHangUp()
+		}
 	})
-	silent, slow := app.dial(""), app.dial("GET / HTTP/1.1\r\nX-Slow: ")
-	stalled := app.dial("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nx")
-	idle := app.dial("POST / HTTP/1.1\r\nHost: a\r\n\r\n")
-	idle.answer().is(200, "ok")
-	if _, err := io.Copy(slow, &drip{strings.Repeat("x", 1000), 20 * time.Millisecond}); err == nil || os.IsTimeout(err) {
-		t.Errorf("a header sent a byte at a time ended with %v", err)
-	}
-	for _, client := range []*rawClient{silent, stalled, idle} {
-		client.awaitHangUp()
-	}
 }
 
 func TestHugeHeadersAreRefused(t *testing.T) {
@@ -100,7 +103,7 @@ func TestHugeHeadersAreRefused(t *testing.T) {
 }
 
 func TestARouteWithoutATimeoutOutlivesTheApps(t *testing.T) {
-	overBothProtocols(t, func(_ *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocolsInFakeTime(t, func(_ *testing.T, serve serveFunc) {
 		long := strings.Repeat("x", 10<<10)
 		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "1000"}, func(app *zero.App) {
 			app.Post("/", func(ctx *zero.Context) error {
@@ -116,10 +119,11 @@ func TestARouteWithoutATimeoutOutlivesTheApps(t *testing.T) {
 }
 
 func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		dir := dirOf(t, "big.bin", "")
 		must(t, os.Truncate(dir+"/big.bin", 1<<30))
-		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "1000", "STATIC_DIR": dir}, func(app *zero.App) {
+		// sendfile needs a real socket. The timeout also limits the request's head, so it must outlast a stall.
+		app := serve(env{"ZERO_REQUEST_TIMEOUT_MS": "5000", "STATIC_DIR": dir}, func(app *zero.App) {
 			app.Get("/endless", func(ctx *zero.Context) (err error) {
 				for chunk := make([]byte, 1<<20); err == nil; {
 					_, err = ctx.Response().Write(chunk)

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coder/websocket"
@@ -198,17 +199,19 @@ func TestCompressionCoversResponsesErrorsAndFilesAndHidesNoCut(t *testing.T) {
 
 func TestStockTimeoutAndRecovererFit(t *testing.T) {
 	t.Parallel()
-	app := serve(t, nil, func(app *zero.App) {
-		app.Use(stock.Recoverer, stock.Timeout(20*time.Millisecond))
-		app.Get("/slow", waitsForItsContext)
-		app.Get("/panic", func(*zero.Context) error { panic("oops") })
-		app.Get("/cut", failsHalfway)
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, nil, func(app *zero.App) {
+			app.Use(stock.Recoverer, stock.Timeout(20*time.Millisecond))
+			app.Get("/slow", waitsForItsContext)
+			app.Get("/panic", func(*zero.Context) error { panic("oops") })
+			app.Get("/cut", failsHalfway)
+		})
+		app.ask("GET /slow").is(504, `{"error":"gateway timeout"}`)
+		app.ask("GET /panic").is(500, `{"error":"internal server error"}`)
+		if got := app.ask("GET /cut"); !errors.Is(got.err, io.ErrUnexpectedEOF) {
+			t.Errorf("a cut response gave %v", got.err)
+		}
 	})
-	app.ask("GET /slow").is(504, `{"error":"gateway timeout"}`)
-	app.ask("GET /panic").is(500, `{"error":"internal server error"}`)
-	if got := app.ask("GET /cut"); !errors.Is(got.err, io.ErrUnexpectedEOF) {
-		t.Errorf("a cut response gave %v", got.err)
-	}
 }
 
 func TestTheResponseOfTimeoutHandlerStandsWhenTheHandlerAnswersLate(t *testing.T) {

@@ -16,61 +16,13 @@ import (
 	"github.com/zero/zero/zerotest"
 )
 
-// A proxiedListener gives an App one connection, on synctest's clock.
-type proxiedListener struct {
-	conns chan net.Conn
-	done  context.Context
-	stop  context.CancelFunc
-}
-
-func (l *proxiedListener) Close() error   { l.stop(); return nil }
-func (l *proxiedListener) Addr() net.Addr { return &net.TCPAddr{} }
-
-func (l *proxiedListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.done.Done():
-		return nil, net.ErrClosed
-	}
-}
-
-// relayLikeAProxy buffers up to 4 MiB, as sockets do, and cuts the connection
-// if from is quiet for idleTimeout.
-func relayLikeAProxy(to, from net.Conn, idleTimeout time.Duration) {
-	chunks := make(chan []byte, 256)
-	defer close(chunks)
-	go func() {
-		defer to.Close()
-		for chunk := range chunks {
-			_, _ = to.Write(chunk) // like TCP to a dead host, it reports nothing
-		}
-	}()
-	for {
-		_ = from.SetReadDeadline(time.Now().Add(idleTimeout))
-		chunk := make([]byte, 16<<10)
-		n, err := from.Read(chunk)
-		if err != nil {
-			return
-		}
-		chunks <- chunk[:n]
-	}
-}
-
 type socketHandler = func(*zero.Context, *websocket.Conn) error
 
 // throughAProxy connects a peer to handler. ended gives how long the handler ran.
 func throughAProxy(t *testing.T, name string, handler socketHandler, peer func(t *testing.T, conn *websocket.Conn, ended <-chan time.Duration)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			server, back := net.Pipe()
-			front, client := net.Pipe()
-			go relayLikeAProxy(front, back, time.Minute)
-			go relayLikeAProxy(back, front, 24*time.Hour)
-			listener := &proxiedListener{conns: make(chan net.Conn, 1)}
-			listener.done, listener.stop = context.WithCancel(t.Context())
-			listener.conns <- server
-
+			listener := newMemoryListener()
 			app, ended := zerotest.NewApp(t, nil, zero.WithListener(listener)), make(chan time.Duration, 1)
 			app.WebSocket("/", func(ctx *zero.Context, conn *websocket.Conn) error {
 				defer func(start time.Time) { ended <- time.Since(start) }(time.Now())
@@ -79,6 +31,8 @@ func throughAProxy(t *testing.T, name string, handler socketHandler, peer func(t
 			ctx, stop := context.WithTimeout(t.Context(), 2*time.Hour)
 			stopped := make(chan error)
 			go func() { stopped <- app.RunContext(ctx) }()
+			client, err := listener.dial(time.Minute)
+			must(t, err)
 			defer func() {
 				_ = client.Close()
 				stop()

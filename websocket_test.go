@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coder/websocket"
@@ -54,18 +55,20 @@ func wantClose(t *testing.T, conn *websocket.Conn, code websocket.StatusCode, re
 
 func TestAWebSocketOutlivesTheRequestTimeoutBehindMiddleware(t *testing.T) {
 	t.Parallel()
-	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": "1000"}, func(app *zero.App) {
-		app.Use(stock.Compress(5))
-		app.WebSocket("/", echoesMessages)
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, env{"ZERO_REQUEST_TIMEOUT_MS": "1000"}, func(app *zero.App) {
+			app.Use(stock.Compress(5))
+			app.WebSocket("/", echoesMessages)
+		})
+		conn := app.connect("/")
+		time.Sleep(1200 * time.Millisecond)
+		wantEcho(t, conn, "still here")
+		must(t, conn.Close(websocket.StatusNormalClosure, ""))
+		app.counted(`app_http_response_count{method="GET",path="/",status="101"} 1`)
+		if log := app.wholeLog(); strings.Contains(log, "ERROR") {
+			t.Error("a peer that left is logged as an error")
+		}
 	})
-	conn := app.connect("/")
-	time.Sleep(1200 * time.Millisecond)
-	wantEcho(t, conn, "still here")
-	must(t, conn.Close(websocket.StatusNormalClosure, ""))
-	app.counted(`app_http_response_count{method="GET",path="/",status="101"} 1`)
-	if log := app.wholeLog(); strings.Contains(log, "ERROR") {
-		t.Error("a peer that left is logged as an error")
-	}
 }
 
 func TestAWebSocketIsSameOriginUnlessCORSAllowsMore(t *testing.T) {
@@ -104,45 +107,50 @@ func TestAWebSocketMessagePastTheLimitClosesWith1009(t *testing.T) {
 
 func TestAWebSocketClosesAsItsHandlerEnded(t *testing.T) {
 	t.Parallel()
-	app := serve(t, nil, func(app *zero.App) {
-		app.WebSocket("/{end}", func(ctx *zero.Context, _ *websocket.Conn) error {
-			if ctx.Param("end") == "panic" {
-				panic("private panic")
-			}
-			return map[string]error{
-				"refused": zero.NewError(403, "no room "+strings.Repeat("é", 100)).WithCause(errors.New("private cause")),
-				"failed":  fmt.Errorf("private fault: %w", io.EOF),
-			}[ctx.Param("end")]
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, nil, func(app *zero.App) {
+			app.WebSocket("/{end}", func(ctx *zero.Context, _ *websocket.Conn) error {
+				if ctx.Param("end") == "panic" {
+					panic("private panic")
+				}
+				return map[string]error{
+					"refused": zero.NewError(403, "no room "+strings.Repeat("é", 100)).WithCause(errors.New("private cause")),
+					"failed":  fmt.Errorf("private fault: %w", io.EOF),
+				}[ctx.Param("end")]
+			})
 		})
+		wantClose(t, app.connect("/done"), websocket.StatusNormalClosure, "")
+		wantClose(t, app.connect("/refused"), websocket.StatusPolicyViolation, "no room")
+		wantClose(t, app.connect("/failed"), websocket.StatusInternalError, "")
+		wantClose(t, app.connect("/panic"), websocket.StatusInternalError, "")
+		for _, detail := range []string{"private cause", "private fault", "private panic"} {
+			app.logged(detail)
+		}
 	})
-	wantClose(t, app.connect("/done"), websocket.StatusNormalClosure, "")
-	wantClose(t, app.connect("/refused"), websocket.StatusPolicyViolation, "no room")
-	wantClose(t, app.connect("/failed"), websocket.StatusInternalError, "")
-	wantClose(t, app.connect("/panic"), websocket.StatusInternalError, "")
-	for _, detail := range []string{"private cause", "private fault", "private panic"} {
-		app.logged(detail)
-	}
 }
 
 func TestWebSocketsCloseWith1001AndDoNotHoldUpTheDrain(t *testing.T) {
 	t.Parallel()
-	app := serve(t, nil, func(app *zero.App) {
-		app.WebSocket("/reads", echoesMessages)
-		app.WebSocket("/waits", func(ctx *zero.Context, _ *websocket.Conn) error { return waitsForItsContext(ctx) })
-		app.WebSocket("/floods", func(ctx *zero.Context, conn *websocket.Conn) (err error) {
-			for message := make([]byte, 1<<20); err == nil; {
-				err = conn.Write(ctx, websocket.MessageBinary, message)
-			}
-			return err
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, nil, func(app *zero.App) {
+			app.WebSocket("/reads", echoesMessages)
+			app.WebSocket("/waits", func(ctx *zero.Context, _ *websocket.Conn) error { return waitsForItsContext(ctx) })
+			app.WebSocket("/floods", func(ctx *zero.Context, conn *websocket.Conn) (err error) {
+				for message := make([]byte, 1<<20); err == nil; {
+					err = conn.Write(ctx, websocket.MessageBinary, message)
+				}
+				return err
+			})
 		})
+		reads, waits := app.connect("/reads"), app.connect("/waits")
+		app.connect("/reads") // these two never answer
+		app.connect("/floods")
+		synctest.Wait() // until the flood has filled the buffers
+		app.beginStop()
+		wantClose(t, reads, websocket.StatusGoingAway, "shutting down")
+		wantClose(t, waits, websocket.StatusGoingAway, "shutting down")
+		must(t, app.stop())
 	})
-	reads, waits := app.connect("/reads"), app.connect("/waits")
-	app.connect("/reads") // these two never answer
-	app.connect("/floods")
-	app.beginStop()
-	wantClose(t, reads, websocket.StatusGoingAway, "shutting down")
-	wantClose(t, waits, websocket.StatusGoingAway, "shutting down")
-	must(t, app.stop())
 }
 
 func TestAWebSocketRoutePicksItsPreferredSubprotocol(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 // runFor runs an App with no socket on synctest's clock, and returns how long it took to stop.
 func runFor(t *testing.T, d time.Duration, settings env, add func(*zero.App)) (app *zerotest.App, stopTime time.Duration, err error) {
-	app = zerotest.NewApp(t, settings, zero.WithListener(&idleListener{closed: make(chan struct{})}))
+	app = zerotest.NewApp(t, settings, zero.WithListener(newMemoryListener()))
 	add(app.App)
 	ctx, cancel := context.WithTimeout(t.Context(), d)
 	defer cancel()

@@ -1,0 +1,87 @@
+package zero_test
+
+import (
+	"net"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/zero/zero"
+)
+
+// serveInMemory is serve on synctest's clock, which a real socket would stop.
+func serveInMemory(t *testing.T, settings env, routes func(*zero.App), opts ...zero.Option) *running {
+	t.Helper()
+	return serveOn(t, listenInMemory(t), settings, routes, opts...)
+}
+
+// overBothProtocolsInFakeTime is overBothProtocols with serveInMemory.
+func overBothProtocolsInFakeTime(t *testing.T, test func(t *testing.T, serve serveFunc)) {
+	forEachProtocol(t, func(t *testing.T, http2 bool) {
+		synctest.Test(t, func(t *testing.T) { test(t, serveWith(t, http2, listenInMemory)) })
+	})
+}
+
+func listenInMemory(t *testing.T) net.Listener {
+	t.Cleanup(func() { time.Sleep(time.Minute) }) // net/http pauses before it closes some connections
+	return newMemoryListener()
+}
+
+type memoryListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newMemoryListener() *memoryListener {
+	return &memoryListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (l *memoryListener) Close() error   { l.once.Do(func() { close(l.closed) }); return nil }
+func (l *memoryListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1} }
+
+func (l *memoryListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// dial connects as if through a proxy, which cuts the connection if the server
+// is quiet for idleTimeout.
+func (l *memoryListener) dial(idleTimeout time.Duration) (net.Conn, error) {
+	server, back := net.Pipe()
+	select {
+	case l.conns <- server:
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+	front, client := net.Pipe()
+	go forward(front, back, idleTimeout)
+	go forward(back, front, 24*time.Hour)
+	return client, nil
+}
+
+// forward buffers up to 4 MiB, as sockets do.
+func forward(to, from net.Conn, idleTimeout time.Duration) {
+	chunks := make(chan []byte, 256)
+	defer close(chunks)
+	go func() {
+		defer to.Close()
+		for chunk := range chunks {
+			_, _ = to.Write(chunk) // like TCP to a dead host, it reports nothing
+		}
+	}()
+	for {
+		_ = from.SetReadDeadline(time.Now().Add(idleTimeout))
+		chunk := make([]byte, 16<<10)
+		n, err := from.Read(chunk)
+		if err != nil {
+			return
+		}
+		chunks <- chunk[:n]
+	}
+}
