@@ -127,15 +127,12 @@ func TestOnlyTheComponentsThatStartedAreStopped(t *testing.T) {
 
 func TestThePortOpensOnlyAfterTheComponentsHaveStarted(t *testing.T) {
 	t.Parallel()
-	listener := listen(t)
-	address := listener.Addr().String()
-	_, port, _ := net.SplitHostPort(address)
-	// The port is taken until the component frees it.
-	app := zerotest.NewApp(t, env{"HTTP_HOST": "127.0.0.1", "HTTP_PORT": port})
-	addComponents(t, app.App, recordedComponent{name: "a", log: new(eventLog), start: func(context.Context) error { return listener.Close() }})
-	ctx, stop := context.WithCancel(t.Context())
-	must(t, app.AddWorker("stopper", func(*zero.Job) error { stop(); return nil }))
-	must(t, app.RunContext(ctx))
+	_, taken, err := net.SplitHostPort(listen(t).Addr().String())
+	must(t, err)
+	app, log := zerotest.NewApp(t, env{"HTTP_HOST": "127.0.0.1", "HTTP_PORT": taken}), new(eventLog)
+	addComponents(t, app.App, recordedComponent{name: "a", log: log})
+	wantError(t, app.RunContext(t.Context()), "cannot listen")
+	log.want(t, "start a", "stop a") // had the port come first, its failure would have started nothing
 }
 
 func TestAComponentThatIgnoresItsDeadlineHoldsUpNoOther(t *testing.T) {
@@ -162,29 +159,31 @@ func (c checkedComponent) CheckHealth(context.Context) error { return c.health }
 
 func TestAComponentsCheckFailsReadinessOrOnlyDegradesIt(t *testing.T) {
 	t.Parallel()
-	down := errors.New("unreachable")
-	for _, test := range []struct {
-		health  error
-		opts    []zero.HealthOption
-		started bool
-		status  int
-		want    string
-	}{
-		{nil, nil, true, 200, `"status":"UP","components":{"mongo":"UP"}`},
-		{nil, nil, false, 503, `"status":"DOWN","components":{"mongo":"DOWN"}`},
-		{down, nil, true, 503, `"status":"DOWN","components":{"mongo":"DOWN"}`},
-		{down, []zero.HealthOption{zero.NonCritical()}, true, 200, `"status":"DEGRADED","components":{"mongo":"DOWN"}`},
-	} {
-		app := zerotest.NewApp(t, nil)
-		addComponents(t, app.App, recordedComponent{name: "unchecked", log: new(eventLog)})
-		must(t, app.AddComponent("mongo", checkedComponent{recordedComponent{log: new(eventLog)}, test.health}, test.opts...))
-		if test.started {
-			app.Start()
+	synctest.Test(t, func(t *testing.T) {
+		down := errors.New("unreachable")
+		for _, test := range []struct {
+			health  error
+			opts    []zero.HealthOption
+			started bool
+			status  int
+			want    string
+		}{
+			{nil, nil, true, 200, `"status":"UP","components":{"mongo":"UP"}`},
+			{nil, nil, false, 503, `"status":"DOWN","components":{"mongo":"DOWN"}`},
+			{down, nil, true, 503, `"status":"DOWN","components":{"mongo":"DOWN"}`},
+			{down, []zero.HealthOption{zero.NonCritical()}, true, 200, `"status":"DEGRADED","components":{"mongo":"DOWN"}`},
+		} {
+			app := zerotest.NewApp(t, nil)
+			addComponents(t, app.App, recordedComponent{name: "unchecked", log: new(eventLog)})
+			must(t, app.AddComponent("mongo", checkedComponent{recordedComponent{log: new(eventLog)}, test.health}, test.opts...))
+			if test.started {
+				app.Start()
+			}
+			if got := app.Call("GET", "/.well-known/health", nil); got.Status != test.status || !strings.Contains(got.Body, test.want) {
+				t.Errorf("got %d %s, want %d with %s", got.Status, got.Body, test.status, test.want)
+			}
 		}
-		if got := app.Call("GET", "/.well-known/health", nil); got.Status != test.status || !strings.Contains(got.Body, test.want) {
-			t.Errorf("got %d %s, want %d with %s", got.Status, got.Body, test.status, test.want)
-		}
-	}
+	})
 }
 
 func TestABadComponentIsRefusedAndNeverStarted(t *testing.T) {

@@ -86,6 +86,7 @@ func TestAJobsCallsCarryItsCorrelationIDAndSpan(t *testing.T) {
 	fake, ids := zerotest.NewService(t), make(chan string, 100)
 	fake.On("/", zerotest.Reply{Status: 204})
 	app := serve(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url}, func(app *zero.App) {
+		flushSpansOnShutdown(app)
 		must(t, app.AddHTTPService("store", fake.URL))
 		must(t, app.AddCronJob("* * * * * *", "sweep", func(job *zero.Job) error {
 			ids <- job.CorrelationID()

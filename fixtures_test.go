@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -274,6 +275,19 @@ func (r *running) wholeLog() string {
 func (r *running) counted(line string) {
 	r.t.Helper()
 	eventually(r.t, "the metric "+line, func() bool { return strings.Contains(r.ask("GET /metrics").body, "\n"+line+"\n") })
+}
+
+// awaitHealth waits for a health report that holds all of parts. A stall can make
+// a sound check overrun its 800 ms, and that result is kept for 5 s.
+func awaitHealth(t *testing.T, report func() string, parts ...string) {
+	t.Helper()
+	eventually(t, "health with "+strings.Join(parts, " and "), func() bool { return holdsAll(report(), parts) })
+}
+
+// health returns the status code and the body of readiness.
+func (r *running) health() string {
+	got := r.ask("GET /.well-known/health")
+	return fmt.Sprint(got.status, " ", got.body)
 }
 
 // A rawClient says what net/http's client would not.

@@ -3,9 +3,10 @@ package zero_test
 import (
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zero/zero/service"
 	"github.com/zero/zero/zerotest"
@@ -18,15 +19,14 @@ func TestAnOpenBreakerDegradesHealthAndNeverFailsReadiness(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := zerotest.NewApp(t, nil)
-			app.FakeService("stock", service.WithBreakerThreshold(1), setting).On("/items", zerotest.Reply{Status: 500})
-			if got := app.Call("GET", "/.well-known/health", nil); !strings.Contains(got.Body, `"status":"UP"`) {
-				t.Errorf("with the breaker closed, health is %s", got.Body)
+			app.FakeService("stock", service.WithBreakerThreshold(1), service.WithBreakerCooldown(time.Hour), setting).On("/items", zerotest.Reply{Status: 500})
+			health := func() string {
+				got := app.Call("GET", "/.well-known/health", nil)
+				return fmt.Sprint(got.Status, " ", got.Body)
 			}
+			awaitHealth(t, health, "200 ", `"status":"UP"`)
 			wantError(t, app.GetService("stock").Get(t.Context(), "/items", nil), "500")
-			got := app.Call("GET", "/.well-known/health", nil)
-			if got.Status != http.StatusOK || !strings.Contains(got.Body, `"status":"DEGRADED","components":{"stock":"DEGRADED"}`) {
-				t.Errorf("with the breaker open, health is %d %s", got.Status, got.Body)
-			}
+			awaitHealth(t, health, "200 ", `"status":"DEGRADED","components":{"stock":"DEGRADED"}`)
 		})
 	}
 }

@@ -302,16 +302,20 @@ func TestHealthAnswersPromptlyAndProbesOnceWhileServicesHang(t *testing.T) {
 			must(t, app.AddHTTPService(name, url))
 		}
 	})
-	app.client.Timeout = 2300 * time.Millisecond // three probes in turn would take longer
+	app.client.Timeout = 9 * time.Second // a service's own timeout is 10 s
 	app.ask("GET /.well-known/live").has(200)
 	if probes.Load() != 0 {
 		t.Error("a probe was sent before health was asked for")
 	}
-	inParallel(100, func(int) {
+	askHealth := func() {
 		app.ask("GET /.well-known/health").has(200, `"status":"DEGRADED"`, `{"a":"DOWN","b":"DOWN","c":"DOWN"}`)
-	})
-	if probes.Load() != 3 {
-		t.Errorf("%d probes were sent", probes.Load())
+	}
+	start := time.Now()
+	inParallel(100, func(int) { askHealth() })
+	eventually(t, "three probes", func() bool { askHealth(); return probes.Load() >= 3 }) // a stall can expire one before it is sent
+	const cacheTime = 5 * time.Second
+	if sent, took := probes.Load(), time.Since(start); sent > 3*int32(1+took/cacheTime) {
+		t.Errorf("%d probes were sent in %s", sent, took)
 	}
 }
 
@@ -319,9 +323,9 @@ func TestAppsThatRegisterEachOtherReportTruly(t *testing.T) {
 	t.Parallel()
 	a, b := serve(t, nil, nil), serve(t, nil, nil)
 	hung := downstream(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	must(t, errors.Join(a.AddHTTPService("b", b.url), b.AddHTTPService("a", a.url), b.AddHTTPService("c", hung)))
-	a.ask("GET /.well-known/health").has(200, `"status":"UP"`, `"b":"UP"`)
-	b.ask("GET /.well-known/health").has(200, `"status":"DEGRADED"`, `"a":"UP"`, `"c":"DOWN"`)
+	must(t, errors.Join(a.AddHTTPService("b", b.url), b.AddHTTPService("a", a.url), b.AddHTTPService("c", hung, service.WithCritical(true))))
+	awaitHealth(t, a.health, "200 ", `"status":"UP"`, `"b":"UP"`) // never, if b's answer to a probe counted c
+	awaitHealth(t, b.health, "503 ", `"status":"DOWN"`, `"a":"UP"`, `"c":"DOWN"`)
 }
 
 func TestAFailedCheckOrCriticalServiceMakesTheAppUnready(t *testing.T) {

@@ -84,7 +84,7 @@ func (c loggingChild) terminate() {
 func (c loggingChild) blockOutput() {
 	c.t.Helper()
 	c.ask("GET /").is(200, "ok")
-	eventually(c.t, "readiness to fail", func() bool { return strings.Contains(c.ask("GET /.well-known/health").body, `"logs":"DOWN"`) })
+	awaitHealth(c.t, c.health, `"logs":"DOWN"`)
 	c.ask("GET /.well-known/health").has(503, `"status":"DOWN"`)
 	c.ask("GET /.well-known/live").has(200)
 }
@@ -111,7 +111,7 @@ func TestAClosedOutputIsReportedAndTheAppKeepsServing(t *testing.T) {
 	withEachStandardError(t, func(t *testing.T, child loggingChild) {
 		must(t, child.stdout.Close())
 		child.ask("GET /").is(200, "ok")
-		child.ask("GET /.well-known/health").has(200)
+		awaitHealth(t, child.health, "200 ")
 		eventually(t, "a count of the lost lines", func() bool {
 			page := child.ask("GET /metrics").has(200, "\napp_log_lines_dropped_total ").body
 			return !strings.Contains(page, "\napp_log_lines_dropped_total 0\n")
@@ -126,9 +126,7 @@ func TestReadinessRecoversWithTheReaderAndNoLineIsLost(t *testing.T) {
 	child.ask("GET /while-blocked").has(404)
 	rest := make(chan []byte, 1)
 	go func() { text, _ := io.ReadAll(child.stdout); rest <- text }()
-	eventually(t, "readiness", func() bool {
-		return child.ask("GET /.well-known/health").body == `{"name":"zero","version":"dev","status":"UP","components":{"db":"UP"}}`
-	})
+	awaitHealth(t, child.health, `200 {"name":"zero","version":"dev","status":"UP","components":{"db":"UP"}}`)
 	child.terminate()
 	if text := string(receive(t, rest)); !holdsAll(text, []string{"x\n", "GET /while-blocked ", "stopped\n"}) || strings.Contains(text, "lost") {
 		t.Errorf("the log ends with %s", text[max(0, len(text)-2000):])

@@ -1,6 +1,7 @@
 package zero_test
 
 import (
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -133,12 +134,14 @@ func TestMetricsCoverRequestsCallsTheProcessAndTheUsersOwn(t *testing.T) {
 }
 
 func TestWithAMetricsPortMetricsAreOnlyThere(t *testing.T) {
-	app, _ := relay(t, env{"HTTP_HOST": "127.0.0.1", "METRICS_PORT": "0"})
+	app, _ := relay(t, env{"APP_NAME": "two-ports", "HTTP_HOST": "127.0.0.1", "METRICS_PORT": "0"})
 	app.ask("GET /metrics").has(404)
 	app.url = app.announced("serving metrics on")
 	app.counted(`app_http_response_count{method="GET",path="unmatched",status="404"} 1`)
+	app.ask("GET /metrics").has(200, "two-ports")
 	app.ask("GET /users/7").has(404)
-	if app.wholeLog(); app.ask("GET /metrics").err == nil {
+	must(t, app.stop())
+	if strings.Contains(app.ask("GET /metrics").body, "two-ports") { // the port may have a new owner
 		t.Error("the metrics port outlived the app")
 	}
 }
@@ -163,6 +166,12 @@ func collector(t *testing.T) (url string, received func() []*tracepb.Span) {
 	return url, func() []*tracepb.Span { mu.Lock(); defer mu.Unlock(); return spans }
 }
 
+// flushSpansOnShutdown exports them from a hook, since the app's own last export
+// gives up after 2 s, which a stall can use up.
+func flushSpansOnShutdown(app *zero.App) {
+	app.OnShutdown(app.TracerProvider().(interface{ ForceFlush(context.Context) error }).ForceFlush)
+}
+
 func attributesOf(span *tracepb.Span) (text string) {
 	for _, attribute := range span.Attributes {
 		value := attribute.Value.GetStringValue()
@@ -177,6 +186,7 @@ func attributesOf(span *tracepb.Span) (text string) {
 func TestARequestExportsAServerSpanAndAClientSpanPerAttempt(t *testing.T) {
 	url, received := collector(t)
 	app, fake := relay(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url, "SERVICE_KEYS_MAX_RETRIES": "1", "SERVICE_KEYS_RETRY_BASE_MS": "1", "LOG_FORMAT": "json"})
+	flushSpansOnShutdown(app.App)
 	fake.On("/", zerotest.Reply{Status: 503}, zerotest.Reply{Body: 1})
 	app.ask("GET /users/7", "Traceparent", traceparent).has(200)
 	app.ask("GET /.well-known/live").has(200)
@@ -220,6 +230,7 @@ func TestNoQueryHeaderOrBodyReachesALogSpanOrLabel(t *testing.T) {
 		fake := zerotest.NewService(t)
 		fake.On("/", zerotest.Reply{Fault: zerotest.HangUp})
 		app := serve(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url, "LOG_LEVEL": "debug", "LOG_FORMAT": format}, func(app *zero.App) {
+			flushSpansOnShutdown(app)
 			must(t, app.AddHTTPService("hook", fake.URL+"/"+marker))
 			viaSDK := func(ctx *zero.Context) error {
 				_, err := ctx.GetService("hook").HTTPClient().Get(fake.URL + "/" + marker + "/x?key=" + marker)
@@ -250,7 +261,10 @@ func TestSpansThatAFullQueueDropsAreCountedAndLogged(t *testing.T) {
 	exporting, release := make(chan struct{}, 10), make(chan struct{})
 	url := downstream(t, func(http.ResponseWriter, *http.Request) { exporting <- struct{}{}; <-release })
 	defer close(release)
-	app, _ := relay(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_BSP_MAX_QUEUE_SIZE": "2", "HTTP_HOST": "127.0.0.1", "METRICS_PORT": "0"})
+	app, _ := relay(t, env{
+		"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_BSP_MAX_QUEUE_SIZE": "2", "HTTP_HOST": "127.0.0.1", "METRICS_PORT": "0",
+		"OTEL_BSP_SCHEDULE_DELAY": "3600000", "OTEL_EXPORTER_OTLP_TIMEOUT": "0", "OTEL_BSP_EXPORT_TIMEOUT": "0", // no timer empties the queue
+	})
 	app.ask("GET /users/7").has(200) // its two spans are being exported
 	receive(t, exporting)
 	inParallel(4, func(int) { app.ask("GET /users/7").has(200) })
@@ -263,8 +277,9 @@ func TestAPathParameterThatIsNamedAsASecretReachesNoLogOrSpan(t *testing.T) {
 	t.Parallel()
 	url, received := collector(t)
 	app := serve(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url}, func(app *zero.App) { app.Get("/reset/{resetToken}", echoesParam("resetToken")) })
+	flushSpansOnShutdown(app.App)
 	app.ask("GET /reset/hush").is(200, "hush")
-	if seen := app.wholeLog() + fmt.Sprint(received()); strings.Contains(seen, "hush") || !strings.Contains(seen, "ms GET /reset/{resetToken}\n") {
+	if seen := app.wholeLog() + fmt.Sprint(received()); len(received()) != 1 || strings.Contains(seen, "hush") || !strings.Contains(seen, "ms GET /reset/{resetToken}\n") {
 		t.Errorf("got %s", seen)
 	}
 }

@@ -119,21 +119,24 @@ func TestAWorkerAddedToARunningAppStartsAtOnce(t *testing.T) {
 func TestAJobHasItsCorrelationIDItsSpanAndItsPanicRecovered(t *testing.T) {
 	t.Parallel()
 	url, received := collector(t)
-	app := serve(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url}, nil)
-	ctx, parent := app.TracerProvider().Tracer("test").Start(service.WithCorrelationID(t.Context(), "order-7"), "publish")
-	err := app.RunAsJob(ctx, "handle", func(job *zero.Job) error { panic(job.CorrelationID()) }, trace.WithSpanKind(trace.SpanKindConsumer))
-	parent.End()
-	wantError(t, err, "panic: order-7")
-	app.logged("order-7", `"job":"handle"`, "worker_test.go")
-	must(t, app.stop())
-	spans := received()
-	if len(spans) != 2 || spans[0].Name != "handle" || spans[0].Kind != tracepb.Span_SPAN_KIND_CONSUMER ||
-		spans[0].Status.Code != tracepb.Status_STATUS_CODE_ERROR || string(spans[0].ParentSpanId) != string(spans[1].SpanId) {
-		t.Errorf("the spans are %v", spans)
-	}
-	if _, span := zerotest.NewApp(t, nil).TracerProvider().Tracer("test").Start(t.Context(), "unseen"); span.IsRecording() {
-		t.Error("an app that exports nothing records a span")
-	}
+	// The shutdown's own export is under test. Its time limit stands still while it waits for the network.
+	synctest.Test(t, func(t *testing.T) {
+		app := serveInMemory(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url}, nil)
+		ctx, parent := app.TracerProvider().Tracer("test").Start(service.WithCorrelationID(t.Context(), "order-7"), "publish")
+		err := app.RunAsJob(ctx, "handle", func(job *zero.Job) error { panic(job.CorrelationID()) }, trace.WithSpanKind(trace.SpanKindConsumer))
+		parent.End()
+		wantError(t, err, "panic: order-7")
+		app.logged("order-7", `"job":"handle"`, "worker_test.go")
+		must(t, app.stop())
+		spans := received()
+		if len(spans) != 2 || spans[0].Name != "handle" || spans[0].Kind != tracepb.Span_SPAN_KIND_CONSUMER ||
+			spans[0].Status.Code != tracepb.Status_STATUS_CODE_ERROR || string(spans[0].ParentSpanId) != string(spans[1].SpanId) {
+			t.Errorf("the spans are %v", spans)
+		}
+		if _, span := zerotest.NewApp(t, nil).TracerProvider().Tracer("test").Start(t.Context(), "unseen"); span.IsRecording() {
+			t.Error("an app that exports nothing records a span")
+		}
+	})
 }
 
 func TestAShutdownWaitsForWorkThatAHandlerLeftRunning(t *testing.T) {
