@@ -69,7 +69,8 @@ func TestNetHTTPGivesEveryRefusal(t *testing.T) {
 			getWith("Content-Length: 1\r\nContent-Length: 2"): 400,
 			getWith("A: " + strings.Repeat("x", 80<<10)):      431,
 		} {
-			c := r.dial().send("GET /first HTTP/1.1\r\nHost: a\r\n\r\n" + request)
+			c := r.dial()
+			_, _ = io.WriteString(c, "GET /first HTTP/1.1\r\nHost: a\r\n\r\n"+request) // the server may close before the end of a huge head
 			c.expectBody("")
 			if got := c.response(); got.StatusCode != want || !got.Close {
 				t.Errorf("%.50q got %s, want %d", request, got.Status, want)
@@ -402,17 +403,22 @@ func TestNoConnectionIsLeftWhenAHandOverMeetsTheEnd(t *testing.T) {
 func TestAHandedOverClientIsAskedToReconnectWithoutTLS(t *testing.T) {
 	onBothPaths(t, func(t *testing.T, s setup) {
 		r := s.start(t, answerPath)
-		client, url := r.httpClient(false)
-		must(io.ReadAll(must(client.Post(url, "", io.MultiReader(strings.NewReader("chunked")))).Body))
+		// An http.Client would also reconnect whenever its writer ran 50 ms late.
+		c := r.dial()
+		c.send(upload).expectBody("standard")
 		var last []byte
 		for range 70 {
-			last = must(io.ReadAll(must(client.Get(url)).Body))
+			response := c.send(get).response()
+			last = must(io.ReadAll(response.Body))
+			if response.Close {
+				c = r.dial()
+			}
 		}
 		if want := pathName(s.fast && !s.tls); string(last) != want {
 			t.Errorf("ended on the %s path, want %s", last, want)
 		}
 
-		c := r.dial()
+		c = r.dial()
 		for range 70 { // it would gain nothing
 			c.send(upload).expectBody("standard")
 		}

@@ -86,6 +86,9 @@ func (s setup) start(t testing.TB, handler http.HandlerFunc) *running {
 		r.dialRaw = func() (net.Conn, error) { return net.Dial("tcp", listener.Addr().String()) }
 	}
 	r.Server = server.New(listener, config)
+	if !s.memory {
+		r.SetHeaderTimeout(time.Minute) // no stall may cut a request off
+	}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = r.Serve() })
 	t.Cleanup(func() {

@@ -23,7 +23,7 @@ func withH2C(config *server.Config) { config.H2C = true }
 
 func TestAClientThatPipelinesAndNeverReadsIsDropped(t *testing.T) {
 	onBothPaths(t, func(t *testing.T, s setup) {
-		s.adjust = func(config *server.Config) { config.WriteTimeout = 2 * time.Second }
+		s.adjust = func(config *server.Config) { config.WriteTimeout = 500 * time.Millisecond }
 		served := make(chan struct{}, 600)
 		r := s.start(t, func(w http.ResponseWriter, _ *http.Request) {
 			served <- struct{}{}
@@ -31,7 +31,7 @@ func TestAClientThatPipelinesAndNeverReadsIsDropped(t *testing.T) {
 		})
 		c := r.dial()
 		check(c.raw.(*net.TCPConn).SetReadBuffer(4 << 10))
-		c.send(strings.Repeat(get, 600))
+		_, _ = io.WriteString(c, strings.Repeat(get, 600)) // it may be dropped before the last
 		<-served
 		r.waitForConns(0)
 	})
