@@ -67,45 +67,51 @@ func want(t *testing.T, handler http.HandlerFunc, code int, rest string) {
 }
 
 func TestTheWorstComponentSetsTheStatus(t *testing.T) {
-	m, _ := newMonitor(t)
-	want(t, m.Ready, 200, `"UP","components":{}`)
-	must(t, m.AddCheck("a", pass), m.AddService("b", pass, true))
-	want(t, m.Ready, 200, `"UP","components":{"a":"UP","b":"UP"}`)
-	must(t, m.AddService("c", fail, false))
-	want(t, m.Ready, 200, `"DEGRADED","components":{"a":"UP","b":"UP","c":"DOWN"}`)
-	must(t, m.AddService("d", fail, true))
-	want(t, m.Ready, 503, `"DOWN","components":{"a":"UP","b":"UP","c":"DOWN","d":"DOWN"}`)
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := newMonitor(t)
+		want(t, m.Ready, 200, `"UP","components":{}`)
+		must(t, m.AddCheck("a", pass), m.AddService("b", pass, true))
+		want(t, m.Ready, 200, `"UP","components":{"a":"UP","b":"UP"}`)
+		must(t, m.AddService("c", fail, false))
+		want(t, m.Ready, 200, `"DEGRADED","components":{"a":"UP","b":"UP","c":"DOWN"}`)
+		must(t, m.AddService("d", fail, true))
+		want(t, m.Ready, 503, `"DOWN","components":{"a":"UP","b":"UP","c":"DOWN","d":"DOWN"}`)
+	})
 }
 
 func TestACheckThatEndsBadlyIsDownAndLogged(t *testing.T) {
-	for cause, check := range map[string]func(context.Context) error{
-		"10.0.0.7 refused":        fail,
-		"panic: boom":             func(context.Context) error { panic("boom") },
-		"ended its goroutine":     func(context.Context) error { runtime.Goexit(); return nil },
-		"nil pointer dereference": func(context.Context) error { return (*url.Error)(nil) },
-	} {
-		m, logs := newMonitor(t)
-		must(t, m.AddCheck("db", check))
-		want(t, m.Ready, 503, `"DOWN","components":{"db":"DOWN"}`)
-		if got := fmt.Sprint(logs.All()); !strings.Contains(got, cause) {
-			t.Errorf("logged %s, want %q", got, cause)
+	synctest.Test(t, func(t *testing.T) {
+		for cause, check := range map[string]func(context.Context) error{
+			"10.0.0.7 refused":        fail,
+			"panic: boom":             func(context.Context) error { panic("boom") },
+			"ended its goroutine":     func(context.Context) error { runtime.Goexit(); return nil },
+			"nil pointer dereference": func(context.Context) error { return (*url.Error)(nil) },
+		} {
+			m, logs := newMonitor(t)
+			must(t, m.AddCheck("db", check))
+			want(t, m.Ready, 503, `"DOWN","components":{"db":"DOWN"}`)
+			if got := fmt.Sprint(logs.All()); !strings.Contains(got, cause) {
+				t.Errorf("logged %s, want %q", got, cause)
+			}
 		}
-	}
+	})
 }
 
 func TestBadRegistrationsAreRefused(t *testing.T) {
-	m, _ := newMonitor(t)
-	must(t, m.AddCheck("db", pass))
-	for cause, err := range map[string]error{
-		`"db" is taken`: m.AddService("db", fail, true),
-		"needs a name":  m.AddCheck("", fail),
-		`"x" is nil`:    m.AddCheck("x", nil),
-	} {
-		if err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("got %v, want %q", err, cause)
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := newMonitor(t)
+		must(t, m.AddCheck("db", pass))
+		for cause, err := range map[string]error{
+			`"db" is taken`: m.AddService("db", fail, true),
+			"needs a name":  m.AddCheck("", fail),
+			`"x" is nil`:    m.AddCheck("x", nil),
+		} {
+			if err == nil || !strings.Contains(err.Error(), cause) {
+				t.Errorf("got %v, want %q", err, cause)
+			}
 		}
-	}
-	want(t, m.Ready, 200, `"UP","components":{"db":"UP"}`)
+		want(t, m.Ready, 200, `"UP","components":{"db":"UP"}`)
+	})
 }
 
 func TestHungServicesShareOneProbeEachAndAreCutOff(t *testing.T) {
@@ -171,39 +177,37 @@ func TestResultsLastFiveSecondsAndOnlyChangesAreLogged(t *testing.T) {
 }
 
 func TestAnAskerWhoLeftFailsNobodyElse(t *testing.T) {
-	m, _ := newMonitor(t)
-	must(t, m.AddCheck("db", func(ctx context.Context) error { return ctx.Err() }))
-	gone, cancel := context.WithCancel(t.Context())
-	cancel()
-	ask(gone, m.Ready)
-	want(t, m.Ready, 200, `"UP","components":{"db":"UP"}`)
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := newMonitor(t)
+		must(t, m.AddCheck("db", func(ctx context.Context) error { return ctx.Err() }))
+		gone, cancel := context.WithCancel(t.Context())
+		cancel()
+		ask(gone, m.Ready)
+		want(t, m.Ready, 200, `"UP","components":{"db":"UP"}`)
+	})
 }
 
 func TestAppsThatProbeEachOtherReportOnlyThemselves(t *testing.T) {
-	probeOf := func(m *health.Monitor) func(context.Context) error {
-		server := httptest.NewServer(http.HandlerFunc(m.Ready))
-		t.Cleanup(server.Close)
-		return func(ctx context.Context) error {
-			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
-			request.Header.Set("X-Zero-Probe", "1")
-			response, err := server.Client().Do(request)
-			if err != nil {
-				return err
+	synctest.Test(t, func(t *testing.T) {
+		probeOf := func(m *health.Monitor) func(context.Context) error {
+			return func(ctx context.Context) error {
+				response, request := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
+				request.Header.Set("X-Zero-Probe", "1")
+				m.Ready(response, request)
+				if response.Code != http.StatusOK {
+					return fmt.Errorf("status %d", response.Code)
+				}
+				return nil
 			}
-			defer response.Body.Close()
-			if response.StatusCode != http.StatusOK {
-				return errors.New(response.Status)
-			}
-			return nil
 		}
-	}
-	a, _ := newMonitor(t)
-	b, _ := newMonitor(t)
-	broken, _ := newMonitor(t)
-	must(t, a.AddService("b", probeOf(b), true), a.AddService("broken", probeOf(broken), false),
-		b.AddService("a", probeOf(a), true), b.AddService("c", hang, true), broken.AddCheck("db", fail))
-	want(t, a.Ready, 200, `"DEGRADED","components":{"b":"UP","broken":"DOWN"}`)
-	want(t, b.Ready, 503, `"DOWN","components":{"a":"UP","c":"DOWN"}`)
+		a, _ := newMonitor(t)
+		b, _ := newMonitor(t)
+		broken, _ := newMonitor(t)
+		must(t, a.AddService("b", probeOf(b), true), a.AddService("broken", probeOf(broken), false),
+			b.AddService("a", probeOf(a), true), b.AddService("c", hang, true), broken.AddCheck("db", fail))
+		want(t, a.Ready, 200, `"DEGRADED","components":{"b":"UP","broken":"DOWN"}`)
+		want(t, b.Ready, 503, `"DOWN","components":{"a":"UP","c":"DOWN"}`)
+	})
 }
 
 func TestDrainingFailsReadinessAloneAndAsksNobody(t *testing.T) {

@@ -41,6 +41,7 @@ func (w *writes) String() string {
 	return strings.Join(w.all, "")
 }
 
+// newLogger is for synctest's clock. On the real one, a stall can end a line's wait for its write.
 func newLogger(t testing.TB, settings map[string]string) (*logger.Logger, *writes) {
 	out := new(writes)
 	log, err := logger.New(out, func(key string) string { return settings[key] })
@@ -79,16 +80,18 @@ ERROR [CLOCK] id	 failed {"took":"1s","error":"Get \"http://b/…\": \"cut\"\nof
 }
 
 func TestTheLevelHoldsForMessagesAndAccessLines(t *testing.T) {
-	for name, want := range map[string]int{"DEBUG": 8, "": 6, "info": 6, "Warn": 4, "error": 2, "fatal": 0, "none": 0} {
-		log, out := newLogger(t, map[string]string{"LOG_LEVEL": name})
-		for level := zapcore.DebugLevel; level <= zapcore.ErrorLevel; level++ {
-			log.Log(level, "message")
-			log.Access(&logger.Access{Level: level})
+	synctest.Test(t, func(t *testing.T) {
+		for name, want := range map[string]int{"DEBUG": 8, "": 6, "info": 6, "Warn": 4, "error": 2, "fatal": 0, "none": 0} {
+			log, out := newLogger(t, map[string]string{"LOG_LEVEL": name})
+			for level := zapcore.DebugLevel; level <= zapcore.ErrorLevel; level++ {
+				log.Log(level, "message")
+				log.Access(&logger.Access{Level: level})
+			}
+			if err := log.Sync(); err != nil || strings.Count(out.String(), "\n") != want {
+				t.Errorf("at %q, got (%v):\n%s", name, err, out)
+			}
 		}
-		if err := log.Sync(); err != nil || strings.Count(out.String(), "\n") != want {
-			t.Errorf("at %q, got (%v):\n%s", name, err, out)
-		}
-	}
+	})
 }
 
 func TestOnlyAccessLinesWaitAndFor100msAtMost(t *testing.T) {
@@ -114,22 +117,24 @@ func TestOnlyAccessLinesWaitAndFor100msAtMost(t *testing.T) {
 }
 
 func TestConcurrentLinesAreWholeAndNoneIsSampled(t *testing.T) {
-	log, out := newLogger(t, nil)
-	var writers sync.WaitGroup
-	for range 8 {
-		writers.Go(func() {
-			for range 1000 {
-				log.Access(&logger.Access{Path: "/same"})
-			}
-			for range 200 {
-				log.Info("/same")
-			}
-		})
-	}
-	writers.Wait()
-	if text := out.String(); strings.Count(text, "/same\n") != 9600 || strings.Count(text, "\n INFO [") != 9599 {
-		t.Errorf("got %d lines", strings.Count(text, "\n"))
-	}
+	synctest.Test(t, func(t *testing.T) {
+		log, out := newLogger(t, nil)
+		var writers sync.WaitGroup
+		for range 8 {
+			writers.Go(func() {
+				for range 1000 {
+					log.Access(&logger.Access{Path: "/same"})
+				}
+				for range 200 {
+					log.Info("/same")
+				}
+			})
+		}
+		writers.Wait()
+		if text := out.String(); strings.Count(text, "/same\n") != 9600 || strings.Count(text, "\n INFO [") != 9599 {
+			t.Errorf("got %d lines", strings.Count(text, "\n"))
+		}
+	})
 }
 
 func TestSyncReportsAFailedWrite(t *testing.T) {
@@ -144,11 +149,13 @@ func TestSyncReportsAFailedWrite(t *testing.T) {
 }
 
 func TestAnErrorThatIsANilPointerDoesNotPanic(t *testing.T) {
-	log, out := newLogger(t, nil)
-	log.Error("failed", zap.Error((*os.PathError)(nil)))
-	if !strings.Contains(out.String(), "nil") {
-		t.Errorf("got %s", out)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		log, out := newLogger(t, nil)
+		log.Error("failed", zap.Error((*os.PathError)(nil)))
+		if !strings.Contains(out.String(), "nil") {
+			t.Errorf("got %s", out)
+		}
+	})
 }
 
 func FuzzEveryEntryIsOneHarmlessLine(f *testing.F) {
@@ -156,40 +163,46 @@ func FuzzEveryEntryIsOneHarmlessLine(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, format := range []string{"text", "json"} {
-			log, out := newLogger(t, map[string]string{"LOG_FORMAT": format})
-			err := fmt.Errorf("%s", text)
-			log.Access(&logger.Access{CorrelationID: text, Method: text, Path: text, Service: text, Origin: text, Endpoint: text, Err: err})
-			log.For(text).Named(text).With(zap.String(text, text)).Info(text, zap.Error(err), zap.ByteString("bytes", []byte(text)))
-			lines := strings.Split(out.String(), "\n")
-			if len(lines) != 3 || !utf8.ValidString(out.String()) {
-				t.Fatalf("got %q", lines)
-			}
-			for _, line := range lines[:2] {
-				unfit := strings.ContainsFunc(strings.Replace(line, "\t", "", 1), func(r rune) bool { return !unicode.IsPrint(r) })
-				if format == "text" && unfit || format == "json" && !json.Valid([]byte(line)) {
-					t.Errorf("got %q", line)
+		synctest.Test(t, func(t *testing.T) {
+			for _, format := range []string{"text", "json"} {
+				log, out := newLogger(t, map[string]string{"LOG_FORMAT": format})
+				err := fmt.Errorf("%s", text)
+				log.Access(&logger.Access{CorrelationID: text, Method: text, Path: text, Service: text, Origin: text, Endpoint: text, Err: err})
+				log.For(text).Named(text).With(zap.String(text, text)).Info(text, zap.Error(err), zap.ByteString("bytes", []byte(text)))
+				lines := strings.Split(out.String(), "\n")
+				if len(lines) != 3 || !utf8.ValidString(out.String()) {
+					t.Fatalf("got %q", lines)
+				}
+				for _, line := range lines[:2] {
+					unfit := strings.ContainsFunc(strings.Replace(line, "\t", "", 1), func(r rune) bool { return !unicode.IsPrint(r) })
+					if format == "text" && unfit || format == "json" && !json.Valid([]byte(line)) {
+						t.Errorf("got %q", line)
+					}
 				}
 			}
-		}
+		})
 	})
 }
 
 func TestAURLErrorIsRedactedHoweverItIsLogged(t *testing.T) {
-	err := &url.Error{Op: "Post", URL: `https://user:hush@b/hush?q="hush"`, Err: errors.New("refused")}
-	for _, format := range []string{"text", "json"} {
-		log, out := newLogger(t, map[string]string{"LOG_FORMAT": format})
-		log.Sugar().Errorf("failed: %v", err)
-		log.Error("failed", zap.Errors("all", []error{err}))
-		log.With(zap.String("error", err.Error())).Error("failed")
-		log.Access(&logger.Access{Err: errors.New("wrapped without %w: " + err.Error())})
-		_ = log.Sync()
-		for line := range strings.Lines(out.String()) {
-			if strings.Contains(line, "hush") || !strings.Contains(line, "https://b/…") || format == "json" && !json.Valid([]byte(line)) {
-				t.Errorf("got %s", line)
+	synctest.Test(t, func(t *testing.T) {
+		err := &url.Error{Op: "Post", URL: `https://user:hush@b/hush?q="hush"`, Err: errors.New("refused")}
+		for _, format := range []string{"text", "json"} {
+			log, out := newLogger(t, map[string]string{"LOG_FORMAT": format})
+			log.Sugar().Errorf("failed: %v", err)
+			log.Error("failed", zap.Errors("all", []error{err}))
+			log.With(zap.String("error", err.Error())).Error("failed")
+			log.Access(&logger.Access{Err: errors.New("wrapped without %w: " + err.Error())})
+			if err := log.Sync(); err != nil || strings.Count(out.String(), "\n") != 4 {
+				t.Errorf("got (%v):\n%s", err, out)
+			}
+			for line := range strings.Lines(out.String()) {
+				if strings.Contains(line, "hush") || !strings.Contains(line, "https://b/…") || format == "json" && !json.Valid([]byte(line)) {
+					t.Errorf("got %s", line)
+				}
 			}
 		}
-	}
+	})
 }
 
 func BenchmarkAccess(b *testing.B) {

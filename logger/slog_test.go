@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"strings"
 	"testing"
 	"testing/slogtest"
 	"testing/synctest"
@@ -16,17 +17,22 @@ import (
 )
 
 func TestSlogKeepsTheHandlerContract(t *testing.T) {
-	var out *writes
-	slogtest.Run(t, func(t *testing.T) slog.Handler {
-		log, written := newLogger(t, map[string]string{"LOG_FORMAT": "json"})
-		out = written
-		return log.Slog().Handler()
-	}, func(t *testing.T) (fields map[string]any) {
-		if err := json.Unmarshal([]byte(out.String()), &fields); err != nil {
-			t.Fatal(err)
+	synctest.Test(t, func(t *testing.T) {
+		log, out := newLogger(t, map[string]string{"LOG_FORMAT": "json"})
+		err := slogtest.TestHandler(log.Slog().Handler(), func() (records []map[string]any) {
+			for line := range strings.Lines(out.String()) {
+				var fields map[string]any
+				if err := json.Unmarshal([]byte(line), &fields); err != nil {
+					t.Fatal(err)
+				}
+				fields[slog.MessageKey] = fields["message"]
+				records = append(records, fields)
+			}
+			return records
+		})
+		if err != nil {
+			t.Error(err)
 		}
-		fields[slog.MessageKey] = fields["message"]
-		return fields
 	})
 }
 
