@@ -19,7 +19,10 @@ import (
 	"github.com/zero/zero/service"
 )
 
-const closeTimeout = 5 * time.Second
+const (
+	closeTimeout = 5 * time.Second
+	syncTimeout  = 5 * time.Second
+)
 
 // An App is a zero.App under test. It opens no port, and runs nothing in the
 // background until [App.Start].
@@ -76,7 +79,10 @@ func (a *App) FakeService(name string, opts ...service.Option) *Service {
 
 // Logs returns all that the App has logged, batched lines included.
 func (a *App) Logs() string {
-	_ = a.Logger.Sync() // a buffer does not fail
+	// A buffer does not fail, but on a busy machine a write can stall until Sync gives up on it.
+	for start := time.Now(); a.Logger.Sync() != nil && time.Since(start) < syncTimeout; {
+		time.Sleep(10 * time.Millisecond)
+	}
 	return a.log.String()
 }
 

@@ -1,12 +1,15 @@
 package zerotest_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -83,22 +86,28 @@ func TestEachFaultReachesTheHandlerAsItsOwnFailure(t *testing.T) {
 	}
 }
 
-type complaints struct {
+type errorRecorder struct {
 	testing.TB
-	made chan string
+	errors chan string
 }
 
-func (c complaints) Errorf(format string, args ...any) { c.made <- fmt.Sprintf(format, args...) }
+func (c errorRecorder) Errorf(format string, args ...any) { c.errors <- fmt.Sprintf(format, args...) }
 
 func TestAnUnscriptedRequestFailsTheTestButAProbeDoesNot(t *testing.T) {
-	watched := complaints{t, make(chan string, 2)}
-	app, users := renamer(watched, nil)
-	if got := app.Call("GET", "/.well-known/health", nil); !strings.Contains(got.Body, `"users":"UP"`) || len(users.Requests()) > 0 {
-		t.Errorf("health is %s after %d recorded requests", got.Body, len(users.Requests()))
+	recorder := errorRecorder{t, make(chan string, 2)}
+	app, users := renamer(recorder, nil)
+	// A stall can make a probe overrun, and that result is kept for 5 s.
+	for start := time.Now(); !strings.Contains(app.Call("GET", "/.well-known/health", nil).Body, `"users":"UP"`); time.Sleep(100 * time.Millisecond) {
+		if time.Since(start) > 20*time.Second {
+			t.Fatal("the service never came up")
+		}
+	}
+	if recorded := users.Requests(); len(recorded) > 0 {
+		t.Errorf("a probe was recorded: %+v", recorded)
 	}
 	app.Call("PUT", "/users/1", user{})
-	if len(watched.made) != 1 || !strings.Contains(<-watched.made, "PUT /v1/1") {
-		t.Error("want one complaint, naming the request")
+	if len(recorder.errors) != 1 || !strings.Contains(<-recorder.errors, "PUT /v1/1") {
+		t.Error("want one error, naming the request")
 	}
 }
 
@@ -135,4 +144,26 @@ func TestAStreamThatIsCutIsTheServicesFailure(t *testing.T) {
 	if got := app.Call("GET", "/", nil); got.Status != http.StatusBadGateway {
 		t.Errorf("got %d", got.Status)
 	}
+}
+
+// A slowOutput takes long enough over each write to count as blocked.
+type slowOutput struct{ lines atomic.Int64 }
+
+func (o *slowOutput) Write(p []byte) (int, error) {
+	time.Sleep(2 * time.Second)
+	o.lines.Add(int64(bytes.Count(p, []byte("a line"))))
+	return len(p), nil
+}
+
+func TestLogsWaitsOutAStalledWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var output slowOutput
+		app := zerotest.NewApp(t, map[string]string{"LOG_LEVEL": "error"}, zero.WithLogOutput(&output))
+		app.Logger.Error("a line")
+		time.Sleep(time.Second)
+		app.Logs()
+		if output.lines.Load() != 1 {
+			t.Error("Logs returned before the line was written")
+		}
+	})
 }
