@@ -13,13 +13,14 @@ import (
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/goleak"
 
+	"github.com/zero/zero/service"
 	"github.com/zero/zero/zerotest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // example wires an App as main does.
-func example(t *testing.T, settings map[string]string, middleware ...func(http.Handler) http.Handler) (app *zerotest.App, authURL string) {
+func example(t *testing.T, settings map[string]string, middleware ...func(http.Handler) http.Handler) (app *zerotest.App, authURL string, credentials []service.Option) {
 	app = zerotest.NewApp(t, settings)
 	app.Use(middleware...)
 	url, options, err := findAuthService(app.App)
@@ -30,13 +31,13 @@ func example(t *testing.T, settings map[string]string, middleware ...func(http.H
 		t.Fatal(err)
 	}
 	addRoutes(app.App)
-	return app, url
+	return app, url, options
 }
 
 func TestStatusAnswersWithTheKeysAtServiceURL(t *testing.T) {
 	auth := zerotest.NewService(t)
 	auth.On("GET /keys", zerotest.Reply{Body: `{"keys":[{"kid":"k1"}]}`}, zerotest.Reply{Fault: zerotest.CutBody})
-	app, _ := example(t, map[string]string{"SERVICE_URL": auth.URL})
+	app, _, _ := example(t, map[string]string{"SERVICE_URL": auth.URL})
 
 	var got publicKeys
 	if app.Call("GET", "/status", nil).Data(&got); len(got.Keys) != 1 || got.Keys[0].Kid != "k1" {
@@ -48,7 +49,7 @@ func TestStatusAnswersWithTheKeysAtServiceURL(t *testing.T) {
 }
 
 func TestTheBuiltInAuthServiceDemandsItsOwnToken(t *testing.T) {
-	app, authURL := example(t, nil)
+	app, authURL, _ := example(t, nil)
 	var got publicKeys
 	if app.Call("GET", "/status", nil).Data(&got); len(got.Keys) != 1 || len(got.Keys[0].N) != 342 {
 		t.Errorf("want one 2048-bit key, got %+v", got)
@@ -70,9 +71,13 @@ func TestTheBuiltInAuthServiceDemandsItsOwnToken(t *testing.T) {
 }
 
 func TestTheTourShowsARetryThenTheBreakerOpenAndRecover(t *testing.T) {
-	app, _ := example(t, map[string]string{
-		"SERVICE_AUTH_SERVICE_MAX_RETRIES": "2", "SERVICE_AUTH_SERVICE_RETRY_BASE_MS": "1", "SERVICE_AUTH_SERVICE_CB_COOLDOWN_MS": "1000",
+	app, authURL, credentials := example(t, map[string]string{
+		"SERVICE_AUTH_SERVICE_MAX_RETRIES": "2", "SERVICE_AUTH_SERVICE_RETRY_BASE_MS": "1",
+		"SERVICE_AUTH_SERVICE_CB_COOLDOWN_MS": "5000", // the open state must outlast a stall
 	})
+	if err := app.AddHTTPService("operator", authURL, credentials...); err != nil { // it has a breaker of its own
+		t.Fatal(err)
+	}
 	server := httptest.NewServer(app)
 	defer server.Close()
 	response, err := server.Client().Get(server.URL + "/breaker")
@@ -99,8 +104,11 @@ func TestTheTourShowsARetryThenTheBreakerOpenAndRecover(t *testing.T) {
 	if expect("closed", 200); !strings.Contains(app.Logs(), "/flaky attempt=2") {
 		t.Error("no retry was logged")
 	}
-	app.Call("POST", "/outage", outage{Seconds: 1}).Data(new(outage))
+	app.Call("POST", "/outage", outage{Seconds: 600}).Data(new(outage))
 	expect("open", 502, 502, 503)
+	if err := app.GetService("operator").Post(t.Context(), "/outage", outage{Seconds: 0}, nil); err != nil {
+		t.Fatal(err)
+	}
 	expect("half-open")
 	expect("closed", 200)
 }
@@ -119,7 +127,7 @@ func TestOpenAPIDescribesExactlyTheRoutes(t *testing.T) {
 			next.ServeHTTP(w, r)
 		})
 	}
-	app, _ := example(t, map[string]string{"SERVICE_URL": zerotest.NewService(t).URL, "STATIC_DIR": "static"}, listRoutes)
+	app, _, _ := example(t, map[string]string{"SERVICE_URL": zerotest.NewService(t).URL, "STATIC_DIR": "static"}, listRoutes)
 
 	var document struct {
 		Paths map[string]map[string]json.RawMessage

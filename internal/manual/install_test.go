@@ -42,7 +42,8 @@ func TestANewUserCanInstallZeroAndFollowTheTutorial(t *testing.T) {
 
 	stock, stopStock := start(t, backend, "stock")
 	payments, _ := start(t, backend, "payments")
-	shop, _ := start(t, backend, "shop", "SERVICE_STOCK_URL="+stock, "SERVICE_PAYMENTS_URL="+payments)
+	shop, _ := start(t, backend, "shop", "SERVICE_STOCK_URL="+stock, "SERVICE_PAYMENTS_URL="+payments,
+		"SERVICE_STOCK_CB_COOLDOWN_MS=60000") // the open breaker must outlast a stall
 	order := func(item string) string {
 		status, body := send(t, http.MethodPost, shop+"/orders", url.Values{"item": {item}}.Encode(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
 		return fmt.Sprint(status, " ", body)
