@@ -45,7 +45,7 @@ func TestBodyGivesTheExactBytesAndLeavesBindWorking(t *testing.T) {
 	} {
 		app.post("/hook", contentType, body).is(200, "paid|"+body)
 	}
-	app.do(app.request("POST /hook", &drip{text: fmt.Sprintf("%101s", "{}")})).has(413)
+	app.do(app.request("POST /hook", &slowReader{text: fmt.Sprintf("%101s", "{}")})).has(413)
 	for _, after := range []string{"bind", "read"} {
 		app.post("/late?after="+after, "application/json", "{}").has(500)
 	}

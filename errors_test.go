@@ -171,14 +171,14 @@ func TestAnErrorKeepsMiddlewaresHeadersAndDropsTheHandlers(t *testing.T) {
 
 func TestAnErrorThatIsANilPointerIsA500WithItsLine(t *testing.T) {
 	t.Parallel()
-	app := serve(t, nil, func(app *zero.App) { app.Get("/", fails((*brittleError)(nil))) })
+	app := serve(t, nil, func(app *zero.App) { app.Get("/", fails((*pointerError)(nil))) })
 	app.ask("GET /").has(500)
-	app.logged(" 500 ", "GET /", "brittleError")
+	app.logged(" 500 ", "GET /", "pointerError")
 }
 
-type brittleError struct{ text string }
+type pointerError struct{ text string }
 
-func (e *brittleError) Error() string { return e.text }
+func (e *pointerError) Error() string { return e.text }
 
 func TestAClientsValueThatCannotStandInAPathIsIts400(t *testing.T) {
 	t.Parallel()

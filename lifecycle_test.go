@@ -107,6 +107,8 @@ func TestABadSettingStopsStartUpAndIsNamed(t *testing.T) {
 		{"HTTP_PORT": "65536", "METRICS_PORT": private, "ZERO_REQUEST_TIMEOUT_MS": "-1", "ZERO_KEEPALIVE_TIMEOUT_MS": "0"},
 		{"ZERO_HTTP_MAX_BODY_SIZE": "8MB", "SHUTDOWN_DRAIN_TIMEOUT_MS": "1.5", "SHUTDOWN_DELAY_MS": "99999999999999999999"},
 		{"LOG_LEVEL": private, "LOG_FORMAT": private},
+		{"ZERO_LOG_TIMEZONE": "Mars/Olympus"},
+		{"REMOTE_LOG_URL": "levels:80", "REMOTE_LOG_REFRESH_INTERVAL": "0"},
 		{"METRICS_PORT": "8080"},
 		{"STATIC_DIR": "no-such-directory"},
 		{"STATIC_DIR": "app.go"},
@@ -177,14 +179,15 @@ func TestHooksRunInOrderRoundTheServing(t *testing.T) {
 }
 
 func TestAFailedStartUpHookStopsTheApp(t *testing.T) {
-	t.Parallel()
-	app := serve(t, nil, func(app *zero.App) {
-		app.OnStartup(func(context.Context) error { return errors.New("no database") })
-		app.OnStartup(func(context.Context) error { t.Error("a later hook ran"); return nil })
+	synctest.Test(t, func(t *testing.T) {
+		app, _, err := runFor(t, time.Minute, nil, func(app *zero.App) {
+			app.OnStartup(func(context.Context) error { return errors.New("no database") })
+			app.OnStartup(func(context.Context) error { t.Error("a later hook ran"); return nil })
+		})
+		if wantError(t, err, "no database"); strings.Contains(app.Logs(), "listening") {
+			t.Error("the app served")
+		}
 	})
-	if wantError(t, app.stop(), "no database"); strings.Contains(app.log.String(), "listening") {
-		t.Error("the app served")
-	}
 }
 
 func TestDuringTheShutdownDelayHealthIsDownAndRoutesAnswer(t *testing.T) {

@@ -20,18 +20,18 @@ func echoesBody(ctx *zero.Context) error {
 	return ctx.Bytes("text/plain", body)
 }
 
-// A drip gives its text a byte at a time.
-type drip struct {
+// A slowReader gives its text a byte at a time.
+type slowReader struct {
 	text  string
 	pause time.Duration
 }
 
-func (d *drip) Read(p []byte) (int, error) {
-	if d.text == "" {
+func (r *slowReader) Read(p []byte) (int, error) {
+	if r.text == "" {
 		return 0, io.EOF
 	}
-	time.Sleep(d.pause)
-	p[0], d.text = d.text[0], d.text[1:]
+	time.Sleep(r.pause)
+	p[0], r.text = r.text[0], r.text[1:]
 	return 1, nil
 }
 
@@ -56,8 +56,8 @@ func TestTheBodyLimitIsExactAndARouteCanChangeIt(t *testing.T) {
 			fits := strings.Repeat("x", limit)
 			app.post(target, "text/plain", fits).is(200, fits)
 			app.post(target, "text/plain", fits+"x").has(413)
-			app.do(app.request("POST "+target, &drip{text: fits})).is(200, fits)
-			app.do(app.request("POST "+target, &drip{text: fits + "x"})).has(413)
+			app.do(app.request("POST "+target, &slowReader{text: fits})).is(200, fits)
+			app.do(app.request("POST "+target, &slowReader{text: fits + "x"})).has(413)
 		}
 		app.post("/lifted", "text/plain", strings.Repeat("x", 9<<20)).has(200)
 	})
@@ -66,15 +66,15 @@ func TestTheBodyLimitIsExactAndARouteCanChangeIt(t *testing.T) {
 func TestABodySentAByteAtATimeIsCutOffUnlessItsRouteAllowsIt(t *testing.T) {
 	overBothProtocols(t, func(_ *testing.T, serve serveFunc) {
 		app := serve(nil, func(app *zero.App) {
-			app.Post("/hasty", echoesBody, zero.Timeout(100*time.Millisecond))
-			app.Post("/patient", echoesBody, zero.Timeout(0))
+			app.Post("/limited", echoesBody, zero.Timeout(100*time.Millisecond))
+			app.Post("/unlimited", echoesBody, zero.Timeout(0))
 		})
-		app.do(app.request("POST /patient", &drip{"slowly", 40 * time.Millisecond})).is(200, "slowly")
-		got := app.do(app.request("POST /hasty", &drip{strings.Repeat("x", 1000), 30 * time.Millisecond}))
+		app.do(app.request("POST /unlimited", &slowReader{"slowly", 40 * time.Millisecond})).is(200, "slowly")
+		got := app.do(app.request("POST /limited", &slowReader{strings.Repeat("x", 1000), 30 * time.Millisecond}))
 		if got.err == nil { // the client may meet the closed connection first
 			got.is(408, `{"error":"the body did not arrive in time"}`)
 		}
-		app.logged(" 408 ", "POST /hasty")
+		app.logged(" 408 ", "POST /limited")
 	})
 }
 
@@ -88,7 +88,7 @@ func TestSlowHeadersUnreadBodiesAndIdleConnectionsAreCutOff(t *testing.T) {
 		stalled := app.dial("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nx")
 		idle := app.dial("POST / HTTP/1.1\r\nHost: a\r\n\r\n")
 		idle.answer().is(200, "ok")
-		if _, err := io.Copy(slow, &drip{strings.Repeat("x", 1000), 20 * time.Millisecond}); err == nil || os.IsTimeout(err) {
+		if _, err := io.Copy(slow, &slowReader{strings.Repeat("x", 1000), 20 * time.Millisecond}); err == nil || os.IsTimeout(err) {
 			t.Errorf("a header sent a byte at a time ended with %v", err)
 		}
 		for _, client := range []*rawClient{silent, stalled, idle} {
@@ -136,11 +136,11 @@ func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
 		app.logged(" 499 ", "GET /endless")
 		app.logged(" 499 ", "GET /big.bin")
 
-		leaver := app.request("GET /big.bin", nil, "X-Correlation-ID", "leaver")
-		response, err := app.client.Do(leaver)
+		abandoned := app.request("GET /big.bin", nil, "X-Correlation-ID", "abandoned")
+		response, err := app.client.Do(abandoned)
 		must(t, err)
 		response.Body.Close()
-		app.logged("leaver", " 499 ")
+		app.logged("abandoned", " 499 ")
 	})
 }
 

@@ -16,7 +16,6 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/zero/zero"
-	"github.com/zero/zero/config"
 	"github.com/zero/zero/zerotest"
 )
 
@@ -169,14 +168,4 @@ func TestARunningAppTakesItsLevelFromTheRemoteURL(t *testing.T) {
 	url := downstream(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"level":"debug"}`) })
 	app := serve(t, env{"REMOTE_LOG_URL": url, "LOG_LEVEL": "error"}, nil)
 	app.logged("log level is now debug")
-}
-
-func TestABadLogSettingStopsStartUpAndIsNamed(t *testing.T) {
-	t.Parallel()
-	for _, settings := range []env{{"ZERO_LOG_TIMEZONE": "Mars/Olympus"}, {"REMOTE_LOG_URL": "levels:80", "REMOTE_LOG_REFRESH_INTERVAL": "0"}} {
-		_, err := zero.New(zero.WithConfig(config.FromMap(settings)), zero.WithLogOutput(io.Discard))
-		for key := range settings {
-			wantError(t, err, key)
-		}
-	}
 }

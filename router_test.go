@@ -96,7 +96,7 @@ func FuzzParam(f *testing.F) {
 func TestAWiringMistakePanicsAtItsCall(t *testing.T) {
 	t.Parallel()
 	ok := says("")
-	for name, mistake := range map[string]func(*zero.App){
+	for name, wire := range map[string]func(*zero.App){
 		"no slash":             func(app *zero.App) { app.Get("users", ok) },
 		"no pattern":           func(app *zero.App) { app.Get("", ok) },
 		"open brace":           func(app *zero.App) { app.Get("/a/{id", ok) },
@@ -128,7 +128,7 @@ func TestAWiringMistakePanicsAtItsCall(t *testing.T) {
 					t.Error("no panic")
 				}
 			}()
-			mistake(app.App)
+			wire(app.App)
 		})
 	}
 }

@@ -117,7 +117,7 @@ func TestRequestsPastTheConcurrencyLimitAreShed(t *testing.T) {
 	send.expect(t, 200, "GET /")
 }
 
-func TestAPanicGivesItsPlaceBack(t *testing.T) {
+func TestAPanicReleasesItsConcurrencySlot(t *testing.T) {
 	shed := must(middleware.Shed(1))
 	func() {
 		defer func() { _ = recover() }()
