@@ -144,36 +144,21 @@ func TestAClientThatStopsReadingIsDroppedAndIsNoFaultOfTheServer(t *testing.T) {
 	})
 }
 
+// Only a real socket shows when the kernel wakes the writer. The client reads for
+// longer than the timeout, at less than a megabyte in that time.
 func TestASlowButSteadyClientGetsItsWholeDownload(t *testing.T) {
 	t.Parallel()
-	// A busy machine can stall this client for a whole timeout, so a failure is
-	// tried again on a slower scale. A server that drops steady clients fails on all.
-	var err error
-	for _, timeout := range []time.Duration{time.Second, 4 * time.Second, 16 * time.Second} {
-		if err = downloadSlowly(t, timeout); err == nil {
-			return
-		}
-	}
-	t.Error(err)
-}
-
-// downloadSlowly reads for longer than timeout, at less than a megabyte in that time.
-func downloadSlowly(t *testing.T, timeout time.Duration) error {
-	const size, reads, readSize = 6 << 20, 50, 32 << 10
+	const timeout, size, reads, readSize = 8 * time.Second, 6 << 20, 36, 32 << 10
 	app := serve(t, env{"ZERO_REQUEST_TIMEOUT_MS": fmt.Sprint(timeout.Milliseconds())}, func(app *zero.App) {
 		app.Get("/", func(ctx *zero.Context) error { return ctx.Bytes("application/octet-stream", make([]byte, size)) })
 	})
-	response, err := app.client.Do(app.request("GET /", nil))
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
+	body, due := app.open("GET /").Body, time.Now()
 	for range reads {
-		if _, err := io.CopyN(io.Discard, response.Body, readSize); err != nil {
-			return err
-		}
-		time.Sleep(timeout / 30)
+		_, err := io.CopyN(io.Discard, body, readSize)
+		must(t, err)
+		due = due.Add(timeout / 30) // so that it catches up after a stall
+		time.Sleep(time.Until(due))
 	}
-	_, err = io.CopyN(io.Discard, response.Body, size-reads*readSize)
-	return err
+	_, err := io.CopyN(io.Discard, body, size-reads*readSize)
+	must(t, err)
 }
