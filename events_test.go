@@ -86,6 +86,7 @@ func TestAStreamEndsWhenItsClientLeavesOrTheDrainBegins(t *testing.T) {
 
 		quiet, flood := app.open("GET /quiet/stayed"), app.open("GET /flood")
 		wantNext(t, flood, "data: x")
+		defer wantWithin(t, time.Now(), time.Second)
 		app.beginStop()
 		if _, err := io.ReadAll(quiet.Body); err != nil {
 			t.Errorf("the stream ended with %v", err)

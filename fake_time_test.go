@@ -23,6 +23,14 @@ func overBothProtocolsInFakeTime(t *testing.T, test func(t *testing.T, serve ser
 	})
 }
 
+// wantWithin bounds the time since start, which only synctest's clock makes safe.
+func wantWithin(t *testing.T, start time.Time, limit time.Duration) {
+	t.Helper()
+	if took := time.Since(start); took > limit {
+		t.Errorf("it took %s, want %s at most", took, limit)
+	}
+}
+
 func listenInMemory(t *testing.T) net.Listener {
 	t.Cleanup(func() { time.Sleep(time.Minute) }) // net/http pauses before it closes some connections
 	return newMemoryListener()

@@ -84,6 +84,7 @@ func TestSlowHeadersUnreadBodiesAndIdleConnectionsAreCutOff(t *testing.T) {
 		app := serveInMemory(t, env{"ZERO_REQUEST_TIMEOUT_MS": "500", "ZERO_KEEPALIVE_TIMEOUT_MS": "100"}, func(app *zero.App) {
 			app.Post("/", says("ok"), zero.Timeout(0))
 		})
+		defer wantWithin(t, time.Now(), time.Second)
 		silent, slow := app.dial(""), app.dial("GET / HTTP/1.1\r\nX-Slow: ")
 		stalled := app.dial("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nx")
 		idle := app.dial("POST / HTTP/1.1\r\nHost: a\r\n\r\n")

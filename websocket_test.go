@@ -146,6 +146,7 @@ func TestWebSocketsCloseWith1001AndDoNotHoldUpTheDrain(t *testing.T) {
 		app.connect("/reads") // these two never answer
 		app.connect("/floods")
 		synctest.Wait() // until the flood has filled the buffers
+		defer wantWithin(t, time.Now(), time.Second)
 		app.beginStop()
 		wantClose(t, reads, websocket.StatusGoingAway, "shutting down")
 		wantClose(t, waits, websocket.StatusGoingAway, "shutting down")

@@ -121,7 +121,7 @@ func TestAJobHasItsCorrelationIDItsSpanAndItsPanicRecovered(t *testing.T) {
 	url, received := collector(t)
 	// The shutdown's own export is under test. Its time limit stands still while it waits for the network.
 	synctest.Test(t, func(t *testing.T) {
-		app := serveInMemory(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url}, nil)
+		app := serveInMemory(t, env{"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_BSP_SCHEDULE_DELAY": "3600000"}, nil)
 		ctx, parent := app.TracerProvider().Tracer("test").Start(service.WithCorrelationID(t.Context(), "order-7"), "publish")
 		err := app.RunAsJob(ctx, "handle", func(job *zero.Job) error { panic(job.CorrelationID()) }, trace.WithSpanKind(trace.SpanKindConsumer))
 		parent.End()
