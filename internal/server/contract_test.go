@@ -426,7 +426,7 @@ func TestAHandedOverClientIsAskedToReconnectWithoutTLS(t *testing.T) {
 }
 
 func TestHTTP2NeedsTLSOrH2C(t *testing.T) {
-	onBothPaths(t, func(t *testing.T, s setup) {
+	onBothPathsInFakeTime(t, func(t *testing.T, s setup) {
 		for _, h2c := range []bool{false, true} {
 			s.adjust = func(config *server.Config) { config.H2C = h2c }
 			r := s.start(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, r.TLS != nil) })
