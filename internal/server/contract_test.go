@@ -283,24 +283,30 @@ func TestLargeBodiesAndFilesArriveWhole(t *testing.T) {
 	must(rand.NewChaCha8([32]byte{}).Read(content))
 	file := filepath.Join(t.TempDir(), "file.bin")
 	check(os.WriteFile(file, content, 0o600))
-	onBothPaths(t, func(t *testing.T, s setup) {
-		s.adjust = withH2C
-		r := s.start(t, func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodPost {
-				must(w.Write(content))
-			} else {
-				http.ServeFile(w, r, file)
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			must(w.Write(content))
+		} else {
+			http.ServeFile(w, r, file)
+		}
+	}
+	t.Run("HTTP1", func(t *testing.T) {
+		onBothPaths(t, func(t *testing.T, s setup) {
+			c := s.start(t, handler).dial()
+			c.send(get).expectBody(string(content))
+			c.send(getWith("Range: bytes=5-300000")).expectBody(string(content[5:300001]))
+			c.send(getWith("Range: bytes=5-9")).expectBody(string(content[5:10]))
+			c.send(post("")).expectBody(string(content))
+		})
+	})
+	t.Run("HTTP2", func(t *testing.T) { // net/http waits only 2 s for the first SETTINGS frame
+		onBothPathsInFakeTime(t, func(t *testing.T, s setup) {
+			s.adjust = withH2C
+			client, url := s.start(t, handler).httpClient(true)
+			if got := must(io.ReadAll(must(client.Get(url)).Body)); string(got) != string(content) {
+				t.Errorf("got %d other bytes", len(got))
 			}
 		})
-		client, url := r.httpClient(true)
-		if got := must(io.ReadAll(must(client.Get(url)).Body)); string(got) != string(content) {
-			t.Errorf("got %d other bytes over HTTP/2", len(got))
-		}
-		c := r.dial()
-		c.send(get).expectBody(string(content))
-		c.send(getWith("Range: bytes=5-300000")).expectBody(string(content[5:300001]))
-		c.send(getWith("Range: bytes=5-9")).expectBody(string(content[5:10]))
-		c.send(post("")).expectBody(string(content))
 	})
 }
 
