@@ -114,7 +114,7 @@ func TestAnUnknownServiceIsA500ThatTheLogNames(t *testing.T) {
 }
 
 func TestAClientThatLeavesCancelsTheContextAndIsLoggedAs499(t *testing.T) {
-	overBothProtocols(t, func(t *testing.T, serve func(env, func(*zero.App)) *running) {
+	overBothProtocols(t, func(t *testing.T, serve serveFunc) {
 		entered := make(chan struct{}, 1)
 		url := downstream(t, func(_ http.ResponseWriter, r *http.Request) { entered <- struct{}{}; <-r.Context().Done() })
 		app := serve(nil, func(app *zero.App) {
@@ -171,14 +171,14 @@ func TestAnErrorKeepsMiddlewaresHeadersAndDropsTheHandlers(t *testing.T) {
 
 func TestAnErrorThatIsANilPointerIsA500WithItsLine(t *testing.T) {
 	t.Parallel()
-	app := serve(t, nil, func(app *zero.App) { app.Get("/", fails((*brittleError)(nil))) })
+	app := serve(t, nil, func(app *zero.App) { app.Get("/", fails((*pointerError)(nil))) })
 	app.ask("GET /").has(500)
-	app.logged(" 500 ", "GET /", "brittleError")
+	app.logged(" 500 ", "GET /", "pointerError")
 }
 
-type brittleError struct{ text string }
+type pointerError struct{ text string }
 
-func (e *brittleError) Error() string { return e.text }
+func (e *pointerError) Error() string { return e.text }
 
 func TestAClientsValueThatCannotStandInAPathIsIts400(t *testing.T) {
 	t.Parallel()

@@ -69,7 +69,8 @@ func TestNetHTTPGivesEveryRefusal(t *testing.T) {
 			getWith("Content-Length: 1\r\nContent-Length: 2"): 400,
 			getWith("A: " + strings.Repeat("x", 80<<10)):      431,
 		} {
-			c := r.dial().send("GET /first HTTP/1.1\r\nHost: a\r\n\r\n" + request)
+			c := r.dial()
+			_, _ = io.WriteString(c, "GET /first HTTP/1.1\r\nHost: a\r\n\r\n"+request) // the server may close before the end of a huge head
 			c.expectBody("")
 			if got := c.response(); got.StatusCode != want || !got.Close {
 				t.Errorf("%.50q got %s, want %d", request, got.Status, want)
@@ -282,24 +283,30 @@ func TestLargeBodiesAndFilesArriveWhole(t *testing.T) {
 	must(rand.NewChaCha8([32]byte{}).Read(content))
 	file := filepath.Join(t.TempDir(), "file.bin")
 	check(os.WriteFile(file, content, 0o600))
-	onBothPaths(t, func(t *testing.T, s setup) {
-		s.adjust = withH2C
-		r := s.start(t, func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodPost {
-				must(w.Write(content))
-			} else {
-				http.ServeFile(w, r, file)
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			must(w.Write(content))
+		} else {
+			http.ServeFile(w, r, file)
+		}
+	}
+	t.Run("HTTP1", func(t *testing.T) {
+		onBothPaths(t, func(t *testing.T, s setup) {
+			c := s.start(t, handler).dial()
+			c.send(get).expectBody(string(content))
+			c.send(getWith("Range: bytes=5-300000")).expectBody(string(content[5:300001]))
+			c.send(getWith("Range: bytes=5-9")).expectBody(string(content[5:10]))
+			c.send(post("")).expectBody(string(content))
+		})
+	})
+	t.Run("HTTP2", func(t *testing.T) { // net/http waits only 2 s for the first SETTINGS frame
+		onBothPathsInFakeTime(t, func(t *testing.T, s setup) {
+			s.adjust = withH2C
+			client, url := s.start(t, handler).httpClient(true)
+			if got := must(io.ReadAll(must(client.Get(url)).Body)); string(got) != string(content) {
+				t.Errorf("got %d other bytes", len(got))
 			}
 		})
-		client, url := r.httpClient(true)
-		if got := must(io.ReadAll(must(client.Get(url)).Body)); string(got) != string(content) {
-			t.Errorf("got %d other bytes over HTTP/2", len(got))
-		}
-		c := r.dial()
-		c.send(get).expectBody(string(content))
-		c.send(getWith("Range: bytes=5-300000")).expectBody(string(content[5:300001]))
-		c.send(getWith("Range: bytes=5-9")).expectBody(string(content[5:10]))
-		c.send(post("")).expectBody(string(content))
 	})
 }
 
@@ -402,17 +409,22 @@ func TestNoConnectionIsLeftWhenAHandOverMeetsTheEnd(t *testing.T) {
 func TestAHandedOverClientIsAskedToReconnectWithoutTLS(t *testing.T) {
 	onBothPaths(t, func(t *testing.T, s setup) {
 		r := s.start(t, answerPath)
-		client, url := r.httpClient(false)
-		must(io.ReadAll(must(client.Post(url, "", io.MultiReader(strings.NewReader("chunked")))).Body))
+		// An http.Client would also reconnect whenever its writer ran 50 ms late.
+		c := r.dial()
+		c.send(upload).expectBody("standard")
 		var last []byte
 		for range 70 {
-			last = must(io.ReadAll(must(client.Get(url)).Body))
+			response := c.send(get).response()
+			last = must(io.ReadAll(response.Body))
+			if response.Close {
+				c = r.dial()
+			}
 		}
 		if want := pathName(s.fast && !s.tls); string(last) != want {
 			t.Errorf("ended on the %s path, want %s", last, want)
 		}
 
-		c := r.dial()
+		c = r.dial()
 		for range 70 { // it would gain nothing
 			c.send(upload).expectBody("standard")
 		}
@@ -420,7 +432,7 @@ func TestAHandedOverClientIsAskedToReconnectWithoutTLS(t *testing.T) {
 }
 
 func TestHTTP2NeedsTLSOrH2C(t *testing.T) {
-	onBothPaths(t, func(t *testing.T, s setup) {
+	onBothPathsInFakeTime(t, func(t *testing.T, s setup) {
 		for _, h2c := range []bool{false, true} {
 			s.adjust = func(config *server.Config) { config.H2C = h2c }
 			r := s.start(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, r.TLS != nil) })
