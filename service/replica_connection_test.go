@@ -208,3 +208,15 @@ func TestHostThatARedirectNamesNeverSeesTheClientCertificate(t *testing.T) {
 	c := newClient(t, origin.URL, nil, service.WithCAFile(ca.File), service.WithClientCertificate(leaf.CertFile, leaf.KeyFile))
 	wantEqual(t, "certificates shown", viaDo(t.Context(), c, request{}).body, "0")
 }
+
+func TestTheTokenEndpointIsTrustedByThePrivateCAAndSeesTheClientCertificate(t *testing.T) {
+	t.Parallel()
+	ca := certtest.NewCA(t)
+	issuer := unstartedServer(t, issueTokens("3600"))
+	issuer.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "issuer").Pair}, ClientCAs: ca.Pool, ClientAuth: tls.RequireAndVerifyClientCert}
+	issuer.StartTLS()
+	s, leaf := newTLSServer(t, ca, false, answerOK), ca.Issue(t, "client")
+	c := newClient(t, s.URL, nil, oauthAt(issuer), service.WithCAFile(ca.File), service.WithClientCertificate(leaf.CertFile, leaf.KeyFile))
+	must(t, c.Get(t.Context(), "/", nil))
+	wantEqual(t, "the token", s.lastToken(t), "t1")
+}

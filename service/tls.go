@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 
 	"go.uber.org/zap"
 
 	"github.com/zero/zero/internal/certs"
+	"github.com/zero/zero/internal/clienttls"
 )
 
 // tlsSource gives the current TLS configuration for each kind of peer. With no TLS
@@ -25,23 +25,21 @@ type tlsConfigs struct {
 }
 
 func newTLSSource(s *settings, t *telemetry) (tlsSource, error) {
-	files := slices.DeleteFunc([]string{s.tls.caFile, s.tls.certFile, s.tls.keyFile}, func(file string) bool { return file == "" })
-	if len(files) == 0 {
+	files := clienttls.Files{
+		CA:   clienttls.File{Variable: keyTLSCAFile, Path: s.tls.caFile},
+		Cert: clienttls.File{Variable: keyTLSCertFile, Path: s.tls.certFile},
+		Key:  clienttls.File{Variable: keyTLSKeyFile, Path: s.tls.keyFile},
+	}
+	if !files.IsSet() {
 		return tlsSource{}, nil
 	}
 	failures := t.counter("app_http_service_certificate_errors_total", "Renewed TLS files that could not be loaded.")
-	watcher, err := certs.Watch(s.tls.load, func(err error) {
+	watcher, err := certs.Watch(func() (tlsConfigs, error) { return loadTLS(files) }, func(err error) {
 		failures.Inc()
 		t.log.Warn("the renewed TLS files do not load; the old ones stay in use", zap.Error(err))
-	}, files...)
+	}, files.Paths()...)
 	if err != nil {
-		key := keyTLSCertFile
-		if errors.Is(err, certs.ErrCAFile) {
-			key = keyTLSCAFile
-		} else if errors.Is(err, certs.ErrKeyFile) {
-			key = keyTLSKeyFile
-		}
-		return tlsSource{}, fmt.Errorf("%s: %w", s.label(key), err)
+		return tlsSource{}, fmt.Errorf("%s: %w", s.label(files.VariableOf(err)), err)
 	}
 	return tlsSource{
 		origin:      func() *tls.Config { return watcher.Get().origin },
@@ -50,32 +48,27 @@ func newTLSSource(s *settings, t *telemetry) (tlsSource, error) {
 	}, nil
 }
 
-// load trusts the private CA alone for the service, and beside the public ones
+// loadTLS trusts the private CA alone for the service, and beside the public ones
 // for other hosts. A host that a redirect names never sees the certificate.
-func (s tlsSettings) load() (tlsConfigs, error) {
-	configs := tlsConfigs{new(tls.Config), new(tls.Config), new(tls.Config)}
-	if s.caFile != "" {
-		private := x509.NewCertPool()
-		all, err := x509.SystemCertPool()
-		if err != nil {
-			return configs, fmt.Errorf("%w: loading the system's roots: %w", certs.ErrCAFile, err)
-		}
-		for _, pool := range []*x509.CertPool{private, all} {
-			if err := certs.AddRoots(pool, s.caFile); err != nil {
-				return configs, err
-			}
-		}
-		configs.origin.RootCAs, configs.tokens.RootCAs, configs.crossOrigin.RootCAs = private, all, all
+func loadTLS(files clienttls.Files) (tlsConfigs, error) {
+	origin, err := files.Load()
+	if err != nil {
+		return tlsConfigs{}, err
 	}
-	if s.certFile != "" {
-		pair, err := certs.LoadPair(s.certFile, s.keyFile)
-		if err != nil {
-			return configs, err
+	var allRoots *x509.CertPool
+	if files.CA.Path != "" {
+		if allRoots, err = x509.SystemCertPool(); err != nil {
+			return tlsConfigs{}, fmt.Errorf("%w: loading the system's roots: %w", certs.ErrCAFile, err)
 		}
-		configs.origin.Certificates = []tls.Certificate{*pair}
-		configs.tokens.Certificates = configs.origin.Certificates
+		if err := certs.AddRoots(allRoots, files.CA.Path); err != nil {
+			return tlsConfigs{}, err
+		}
 	}
-	return configs, nil
+	return tlsConfigs{
+		origin:      origin,
+		tokens:      &tls.Config{RootCAs: allRoots, Certificates: origin.Certificates},
+		crossOrigin: &tls.Config{RootCAs: allRoots},
+	}, nil
 }
 
 // isCertificateError reports whether either side refused the other's

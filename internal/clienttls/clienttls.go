@@ -1,5 +1,5 @@
 // Package clienttls turns the PEM files that environment variables name into the
-// TLS settings of a client of a database, a broker or a store.
+// TLS settings of a client of a service, a database, a broker or a store.
 package clienttls
 
 import (
@@ -27,9 +27,10 @@ func Read(r *config.Reader, ca, cert, key string) Files {
 }
 
 // IsSet reports whether any of the files is named.
-func (f Files) IsSet() bool { return len(f.paths()) > 0 }
+func (f Files) IsSet() bool { return len(f.Paths()) > 0 }
 
-func (f Files) paths() []string {
+// Paths returns those of the files that are named.
+func (f Files) Paths() []string {
 	return slices.DeleteFunc([]string{f.CA.Path, f.Cert.Path, f.Key.Path}, func(path string) bool { return path == "" })
 }
 
@@ -40,11 +41,11 @@ func (f Files) Watch(r *config.Reader, log *zap.Logger) *certs.Watcher[*tls.Conf
 		r.Fail(f.Cert.Variable, "and "+f.Key.Variable+" must be set together")
 		return nil
 	}
-	watcher, err := certs.Watch(f.load, func(err error) {
-		log.Warn("renewed TLS files do not load; the old ones stay in use", zap.String("variable", f.variableOf(err)), zap.Error(err))
-	}, f.paths()...)
+	watcher, err := certs.Watch(f.Load, func(err error) {
+		log.Warn("renewed TLS files do not load; the old ones stay in use", zap.String("variable", f.VariableOf(err)), zap.Error(err))
+	}, f.Paths()...)
 	if err != nil {
-		r.Fail(f.variableOf(err), "does not load: "+err.Error())
+		r.Fail(f.VariableOf(err), "does not load: "+err.Error())
 	}
 	return watcher
 }
@@ -77,7 +78,8 @@ func (f Files) BrokerConfig(r *config.Reader, log *zap.Logger, skipVerify string
 	return c, f.IsSet() || c.InsecureSkipVerify
 }
 
-func (f Files) load() (*tls.Config, error) {
+// Load reads the files once.
+func (f Files) Load() (*tls.Config, error) {
 	c := &tls.Config{MinVersion: tls.VersionTLS12}
 	if f.CA.Path != "" {
 		c.RootCAs = x509.NewCertPool()
@@ -95,8 +97,8 @@ func (f Files) load() (*tls.Config, error) {
 	return c, nil
 }
 
-// variableOf returns the variable whose file caused an error of load.
-func (f Files) variableOf(err error) string {
+// VariableOf returns the variable whose file caused an error of [Files.Load].
+func (f Files) VariableOf(err error) string {
 	switch {
 	case errors.Is(err, certs.ErrCAFile):
 		return f.CA.Variable
