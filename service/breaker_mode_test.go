@@ -3,6 +3,7 @@ package service_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -22,13 +23,6 @@ func eachBreakerMode(t *testing.T, test func(t *testing.T, settings keys)) {
 			test(t, keys{"CB_MODE": mode, "CB_COOLDOWN_MS": "600000"})
 		})
 	}
-}
-
-func (c client) checkClosed() error {
-	if state := c.BreakerState(); state != "closed" {
-		return errors.New("the breaker is " + state)
-	}
-	return nil
 }
 
 func TestAnyBreakerSettingMakesTheBreakerStrict(t *testing.T) {
@@ -81,9 +75,10 @@ func TestByDefaultADeadServiceOpensTheBreakerForASecond(t *testing.T) {
 
 func TestAFanOutThatCancelsAtItsFirstErrorClosesTheBreaker(t *testing.T) {
 	eachBreakerMode(t, func(t *testing.T, settings keys) {
-		retryIfStalled(t, func(time.Duration) error {
-			gate := make(chan struct{})
-			s := newServer(t, inTurn(hangUp, after(gate, answerOK)))
+		gate := make(chan struct{})
+		// The delay is for the cancellation to reach the trial, if it is going to.
+		s := newServer(t, inTurn(hangUp, after(gate, delayed(30*time.Millisecond, answerOK))))
+		withFakeClock(t, func(t *testing.T) {
 			c := newClient(t, s.URL, settings.with("CB_FAILURE_THRESHOLD", "1").with("CB_COOLDOWN_MS", "300"))
 			c.getMany(t, 1)
 			c.waitForHalfOpen(t)
@@ -95,10 +90,9 @@ func TestAFanOutThatCancelsAtItsFirstErrorClosesTheBreaker(t *testing.T) {
 				}
 			})
 			<-ctx.Done()
-			time.Sleep(30 * time.Millisecond) // for the cancellation to reach the trial, if it is going to
 			close(gate)
 			wait()
-			return c.checkClosed()
+			c.wantBreaker(t, "closed", 1)
 		})
 	})
 }
@@ -138,16 +132,22 @@ func TestACallersShortDeadlineIsNoFailureOfTheService(t *testing.T) {
 		retryIfStalled(t, func(time.Duration) error {
 			s := newServer(t, stall)
 			c := newClient(t, s.URL, settings.with("CB_FAILURE_THRESHOLD", "1").with("ENDPOINTS", s.address()))
-			together(5, func(int) {
-				viaVerbs(within(t, 20*time.Millisecond), c, request{}).wantError(t, context.DeadlineExceeded)
-				outcome{err: c.Get(t.Context(), "/", nil, service.Timeout(20*time.Millisecond))}.wantError(t, service.ErrTimeout)
+			var deadlines, timeouts, uploads [5]outcome
+			together(5, func(i int) {
+				deadlines[i] = viaVerbs(within(t, 20*time.Millisecond), c, request{})
+				timeouts[i].err = c.Get(t.Context(), "/", nil, service.Timeout(20*time.Millisecond))
 				upload := io.MultiReader(strings.NewReader("start"), slowReader(time.Second))
-				outcomeOf(c.Do(within(t, 1100*time.Millisecond), http.MethodPut, "/", upload)).wantError(t, context.DeadlineExceeded)
+				uploads[i] = outcomeOf(c.Do(within(t, 1100*time.Millisecond), http.MethodPut, "/", upload))
 			})()
-			if c.metric(t, ejectionsMetric) != 0 {
-				return errors.New("the endpoint was ejected")
+			if state, ejections := c.BreakerState(), c.metric(t, ejectionsMetric); state != "closed" || ejections != 0 {
+				return fmt.Errorf("the breaker is %s, after %v ejections", state, ejections)
 			}
-			return c.checkClosed()
+			for i := range 5 {
+				deadlines[i].wantError(t, context.DeadlineExceeded)
+				timeouts[i].wantError(t, service.ErrTimeout)
+				uploads[i].wantError(t, context.DeadlineExceeded)
+			}
+			return nil
 		})
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -63,8 +64,9 @@ func unstartedServer(t testing.TB, handler http.HandlerFunc) *server {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mu.Lock()
 		s.log = append(s.log, received{r.Method, r.RequestURI, r.Host, r.Proto, string(body), r.Header.Clone(), time.Now()})
+		turn := len(s.log) - 1
 		s.mu.Unlock()
-		handler(w, r)
+		handler(w, withTurn(r, turn))
 	}))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.Config.BaseContext = func(net.Listener) context.Context { return t.Context() }
@@ -135,7 +137,7 @@ func refusingAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// answer responses with status, body, and headers given as name, value.
+// answer responds with status, body, and headers given as name, value.
 func answer(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		for pair := range slices.Chunk(header, 2) {
@@ -152,7 +154,7 @@ func answer503(w http.ResponseWriter, r *http.Request) { answer(503, `{"reason":
 // hangUp drops the connection without a response.
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-// stall never responses; it ends when the caller leaves or the test does.
+// stall never responds; it ends when the caller leaves or the test does.
 func stall(w http.ResponseWriter, r *http.Request) {
 	<-r.Context().Done()
 	hangUp(w, r)
@@ -170,11 +172,19 @@ func after(gate <-chan struct{}, handler http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// inTurn gives request n to handler n, and the rest to the last one.
+type turnKey struct{}
+
+func withTurn(r *http.Request, turn int) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), turnKey{}, turn))
+}
+
+// inTurn gives a server's request n to handler n, and the rest to the last one.
+// It goes by the server's log, so a request that count includes has its handler.
 func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
-	var served atomic.Int64
 	return func(w http.ResponseWriter, r *http.Request) {
-		handlers[min(int(served.Add(1)), len(handlers))-1](w, r)
+		turn := r.Context().Value(turnKey{}).(int)
+		i := min(turn, len(handlers)-1)
+		handlers[i](w, withTurn(r, turn-i))
 	}
 }
 
@@ -218,7 +228,9 @@ func (h *host) Write(p []byte) (int, error) {
 }
 
 func (h *host) logs() string {
-	_ = h.logger.Sync()
+	for h.logger.Sync() != nil { // it gives up on a write that has stalled for a second
+		time.Sleep(time.Millisecond)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.output.String()
@@ -417,6 +429,12 @@ func waitUntil(t testing.TB, what string, happened func() bool) {
 		}
 	}
 }
+
+// withFakeClock runs test on a clock that stands still while a call is on the
+// network, so no stall of the machine can move it. Start servers before it, and
+// make clients in it. They must speak plain HTTP/1.1 to an IP address: an idle
+// connection of http.Transport has a goroutine, which would stop the clock for good.
+func withFakeClock(t *testing.T, test func(t *testing.T)) { synctest.Test(t, test) }
 
 // retryIfStalled is for a scenario that a pause of the whole process can spoil.
 // It runs with ever longer times until it passes; a real fault fails with all.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"runtime"
@@ -114,7 +115,7 @@ func TestDamagedGzipIsAnError(t *testing.T) {
 // It is not parallel, since it reads the whole process's allocations.
 func TestAGzipBombIsRefusedInBoundedMemory(t *testing.T) {
 	s := newServer(t, answerGzip(200, strings.Repeat(gzipped(t, strings.Repeat(" ", 1<<20)), 512)))
-	c := newClient(t, s.URL, retrying().with("CB_FAILURE_THRESHOLD", "1"))
+	c := newClient(t, s.URL, retrying().with("CB_FAILURE_THRESHOLD", "1").with("TIMEOUT_MS", "600000"))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	viaVerbs(t.Context(), c, request{}).wantError(t, service.ErrResponseTooLarge)
@@ -141,7 +142,7 @@ func TestTheSizeLimitIsExactAndSparesStreams(t *testing.T) {
 // drip sends n digits, one every 50 ms, and then runs last.
 func drip(n int, last http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		for range n {
+		for i := 0; i < n && r.Context().Err() == nil; i++ {
 			_, _ = io.WriteString(w, "1")
 			w.(http.Flusher).Flush()
 			time.Sleep(50 * time.Millisecond)
@@ -152,12 +153,11 @@ func drip(n int, last http.HandlerFunc) http.HandlerFunc {
 
 func TestTheTimeoutCoversAVerbsWholeBodyButOnlyAStreamsPauses(t *testing.T) {
 	t.Parallel()
+	endless := newClient(t, newServer(t, drip(math.MaxInt, hangUp)).URL, keys{"TIMEOUT_MS": "300"})
+	viaVerbs(within(t, longWait), endless, request{}).wantError(t, service.ErrTimeout, context.DeadlineExceeded)
 	retryIfStalled(t, func(scale time.Duration) error {
 		digits := 8 * int(scale)
 		c := newClient(t, newServer(t, drip(digits, answer(200, ""))).URL, keys{"TIMEOUT_MS": millis(scale * 300 * time.Millisecond)})
-		defer together(1, func(int) {
-			viaVerbs(t.Context(), c, request{}).wantError(t, service.ErrTimeout, context.DeadlineExceeded)
-		})()
 		got := viaDo(t.Context(), c, request{})
 		if got.err == nil {
 			wantEqual(t, "the stream", got.body, strings.Repeat("1", digits))

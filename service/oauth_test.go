@@ -176,8 +176,8 @@ func TestAnExpiredTokenServesWhileTheIssuerIsDown(t *testing.T) {
 
 func TestATokenIsRefreshedWithoutMakingCallersWait(t *testing.T) {
 	t.Parallel()
-	gate, issue := make(chan struct{}), issueTokens("2")
-	issuer, s := newServer(t, inTurn(issue, after(gate, issue))), newServer(t, answerOK)
+	gate, lasting := make(chan struct{}), answer(200, `{"access_token":"t2"}`, "Content-Type", "application/json")
+	issuer, s := newServer(t, inTurn(issueTokens("2"), after(gate, lasting))), newServer(t, answerOK)
 	c := newClient(t, s.URL, nil, oauthAt(issuer))
 	carries := func(token string) bool {
 		must(t, c.Get(t.Context(), "/", nil))

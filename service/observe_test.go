@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.opentelemetry.io/otel/codes"
@@ -159,11 +160,31 @@ func TestTheTraceIsForwardedAndBaggageOnlyIfAsked(t *testing.T) {
 	})
 }
 
+func attributesOf(span sdktrace.ReadOnlySpan) map[string]string {
+	attributes := map[string]string{}
+	for _, attribute := range span.Attributes() {
+		attributes[string(attribute.Key)] = fmt.Sprint(attribute.Value.AsInterface())
+	}
+	return attributes
+}
+
+func TestASpanNamesATimeout(t *testing.T) {
+	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
+		tracer, recorder := newTracer()
+		c := newHost(t, service.Host{Tracer: tracer}).client(t, "api", newServer(t, stall).URL, service.WithTimeout(20*time.Millisecond))
+		ctx, _ := tracer.Start(t.Context(), "root")
+		send(ctx, c, request{}).wantError(t, service.ErrTimeout)
+		span := recorder.Ended()[0]
+		wantEqual(t, "the status", span.Status().Code, codes.Error)
+		wantEqual(t, "error.type", attributesOf(span)["error.type"], "timeout")
+	})
+}
+
 func TestEachAttemptIsASpanAndTheServicesParent(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		tracer, recorder := newTracer()
-		s := newServer(t, inTurn(stall, answer503, answerOK))
-		c := newHost(t, service.Host{Tracer: tracer, Config: retrying().with("TIMEOUT_MS", "1000").config()}).client(t, "api", s.URL)
+		s := newServer(t, inTurn(hangUp, answer503, answerOK))
+		c := newHost(t, service.Host{Tracer: tracer, Config: retrying().config()}).client(t, "api", s.URL)
 		ctx, root := tracer.Start(t.Context(), "root")
 		send(ctx, c, request{path: "/keys?a=1"}).wantStatus(t, 200)
 
@@ -171,11 +192,9 @@ func TestEachAttemptIsASpanAndTheServicesParent(t *testing.T) {
 		for i, want := range []struct {
 			code       codes.Code
 			attributes string
-		}{{codes.Error, "timeout//"}, {codes.Error, "503/503/1"}, {codes.Unset, "/200/2"}} {
-			span, has := recorder.Ended()[i], map[string]string{}
-			for _, attribute := range span.Attributes() {
-				has[string(attribute.Key)] = fmt.Sprint(attribute.Value.AsInterface())
-			}
+		}{{codes.Error, "_OTHER//"}, {codes.Error, "503/503/1"}, {codes.Unset, "/200/2"}} {
+			span := recorder.Ended()[i]
+			has := attributesOf(span)
 			wantEqual(t, "the span", fmt.Sprintln(span.Name(), span.SpanKind(), span.Status().Code, has["url.full"]), fmt.Sprintln("GET client", want.code, s.URL+"/keys"))
 			wantEqual(t, "its attributes", has["error.type"]+"/"+has["http.response.status_code"]+"/"+has["http.request.resend_count"], want.attributes)
 			wantEqual(t, "its parent", span.Parent().SpanID(), root.SpanContext().SpanID())
@@ -226,7 +245,7 @@ func TestAProbeEndsWithItsContextAndCanBeOffOrCritical(t *testing.T) {
 	s := newServer(t, stall)
 	check, critical := newClient(t, s.URL, keys{"CRITICAL": "true"}).HealthCheck()
 	wantEqual(t, "critical", critical, true)
-	outcome{err: check(within(t, longWait/500))}.wantError(t, context.DeadlineExceeded)
+	outcome{err: check(within(t, 30*time.Millisecond))}.wantError(t, context.DeadlineExceeded)
 	check, _ = newClient(t, s.URL, keys{"HEALTH_PATH": "OFF"}).HealthCheck()
 	wantEqual(t, "a check that is off is nil", check == nil, true)
 }

@@ -28,8 +28,8 @@ type replica struct {
 
 func (r *replica) become(handler http.HandlerFunc) { r.handler.Store(handler) }
 
-// newReplicas returns n replicas and a client whose base URL refuses connections.
-func newReplicas(t *testing.T, n int, settings keys) ([]*replica, client) {
+// startReplicas returns n replicas and their value of ENDPOINTS.
+func startReplicas(t *testing.T, n int) ([]*replica, string) {
 	replicas, addresses := make([]*replica, n), make([]string, n)
 	for i := range replicas {
 		r := new(replica)
@@ -37,8 +37,13 @@ func newReplicas(t *testing.T, n int, settings keys) ([]*replica, client) {
 		r.server = newServer(t, func(w http.ResponseWriter, request *http.Request) { r.handler.Load().(http.HandlerFunc)(w, request) })
 		replicas[i], addresses[i] = r, r.address()
 	}
-	settings["ENDPOINTS"] = strings.Join(addresses, ", ")
-	return replicas, newClient(t, "http://"+refusingAddress(t), settings)
+	return replicas, strings.Join(addresses, ", ")
+}
+
+// newReplicas returns n replicas and a client whose base URL refuses connections.
+func newReplicas(t *testing.T, n int, settings keys) ([]*replica, client) {
+	replicas, endpoints := startReplicas(t, n)
+	return replicas, newClient(t, "http://"+refusingAddress(t), settings.with("ENDPOINTS", endpoints))
 }
 
 // getMany makes n GETs, one after another, and returns how many got a 200.
@@ -147,25 +152,28 @@ func TestPostMovesOnFromAnEndpointThatRefusesConnections(t *testing.T) {
 
 func TestFiveFailuresInARowEjectAnEndpointForTenSeconds(t *testing.T) {
 	t.Parallel()
-	replicas, c := newReplicas(t, 2, keys{"CB_FAILURE_THRESHOLD": "1"})
-	sick := replicas[0]
-	sick.become(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
-	c.getUntil(t, "it is ejected", func() bool { return c.metric(t, ejectionsMetric) == 1 })
-	sick.wantCount(t, 10)
-	wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 1)
-	wantEqual[any](t, "the logged endpoint", c.lines(t, "ejected")[0]["endpoint"], sick.address())
+	replicas, endpoints := startReplicas(t, 2)
+	withFakeClock(t, func(t *testing.T) {
+		c := newClient(t, "http://"+refusingAddress(t), keys{"ENDPOINTS": endpoints, "CB_FAILURE_THRESHOLD": "1"})
+		failing := replicas[0]
+		failing.become(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
+		c.getUntil(t, "it is ejected", func() bool { return c.metric(t, ejectionsMetric) == 1 })
+		failing.wantCount(t, 10)
+		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 1)
+		wantEqual[any](t, "the logged endpoint", c.lines(t, "ejected")[0]["endpoint"], failing.address())
 
-	c.SkipTime(7 * time.Second)
-	wantEqual(t, "good calls while it is out", c.getMany(t, 20), 20)
-	c.SkipTime(3 * time.Second)
-	wantEqual(t, "good calls once it is back, still sick", c.getMany(t, 40), 39)
-	wantEqual(t, "ejections", c.metric(t, ejectionsMetric), 2)
+		time.Sleep(10*time.Second - 1)
+		wantEqual(t, "good calls while it is out", c.getMany(t, 20), 20)
+		time.Sleep(1)
+		wantEqual(t, "good calls once it is back, still failing", c.getMany(t, 40), 39)
+		wantEqual(t, "ejections", c.metric(t, ejectionsMetric), 2)
 
-	sick.become(answerOK)
-	c.SkipTime(10 * time.Second)
-	c.getUntil(t, "it takes its share again", func() bool { return sick.count() > 20 })
-	wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 2)
-	wantEqual(t, "trips", c.metric(t, "app_circuit_open_total"), 0)
+		failing.become(answerOK)
+		time.Sleep(10 * time.Second)
+		c.getUntil(t, "it takes its share again", func() bool { return failing.count() > 20 })
+		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 2)
+		wantEqual(t, "trips", c.metric(t, "app_circuit_open_total"), 0)
+	})
 }
 
 func TestLateSuccessDoesNotEndAnEjection(t *testing.T) {
@@ -226,7 +234,7 @@ type zone struct {
 	lookups  atomic.Int64
 }
 
-func newZone(t *testing.T, answer string) *zone {
+func newZone(t *testing.T) *zone {
 	t.Parallel()
 	z := &zone{one: newServer(t, answerOK), two: unstartedServer(t, answerOK)}
 	_, port, _ := net.SplitHostPort(z.one.address())
@@ -237,8 +245,13 @@ func newZone(t *testing.T, answer string) *zone {
 	z.two.Listener.Close()
 	z.two.Listener = listener
 	z.two.Start()
+	return z
+}
+
+// startClient makes the zone's client, whose look-ups give answer until that is changed.
+func (z *zone) startClient(t *testing.T, answer string) {
 	z.answer.Store(answer)
-	z.client = newClient(t, "http://localhost:"+port, keys{"ENDPOINTS": "DNS", "TIMEOUT_MS": "60000"})
+	z.client = newClient(t, strings.Replace(z.one.URL, "127.0.0.1", "localhost", 1), keys{"ENDPOINTS": "DNS", "TIMEOUT_MS": "60000"})
 	z.UseLookup(func(ctx context.Context, host string) ([]string, error) {
 		wantEqual(t, "the name looked up", host, "localhost")
 		answer := z.answer.Load().(string)
@@ -253,51 +266,60 @@ func newZone(t *testing.T, answer string) *zone {
 		time.Sleep(10 * time.Millisecond) // long enough for a call that did not wait to show
 		return strings.Fields(answer), nil
 	})
-	return z
 }
 
 func TestDNSEndpointsFollowTheName(t *testing.T) {
-	z := newZone(t, "127.0.0.2 127.0.0.2")
-	together(10, func(int) { z.getMany(t, 1) })()
-	z.two.wantCount(t, 10)
-	wantEqual(t, "look-ups", z.lookups.Load(), 1)
-	wantEqual(t, "endpoints", z.metric(t, endpointsMetric), 1)
-	wantEqual(t, "Host", "http://"+z.two.last(t).Host, z.url)
+	z := newZone(t)
+	withFakeClock(t, func(t *testing.T) {
+		z.startClient(t, "127.0.0.2 127.0.0.2")
+		together(10, func(int) { z.getMany(t, 1) })()
+		z.two.wantCount(t, 10)
+		wantEqual(t, "look-ups", z.lookups.Load(), 1)
+		wantEqual(t, "endpoints", z.metric(t, endpointsMetric), 1)
+		wantEqual(t, "Host", "http://"+z.two.last(t).Host, z.url)
 
-	conns := z.two.conns.Load()
-	z.answer.Store("127.0.0.1 127.0.0.2")
-	z.SkipTime(5 * time.Second)
-	z.getUntil(t, "the new address gets calls", func() bool { return z.one.count() > 10 })
-	wantEqual(t, "connections to the address that stayed", z.two.conns.Load(), conns)
+		conns := z.two.conns.Load()
+		z.answer.Store("127.0.0.1 127.0.0.2")
+		time.Sleep(5 * time.Second)
+		z.getUntil(t, "the new address gets calls", func() bool { return z.one.count() > 10 })
+		wantEqual(t, "connections to the address that stayed", z.two.conns.Load(), conns)
+	})
 }
 
 func TestIdleClientDoesNotCallAnAddressThatHasGone(t *testing.T) {
-	z := newZone(t, "127.0.0.1")
-	z.getMany(t, 1)
-	z.answer.Store("127.0.0.2")
-	z.SkipTime(time.Minute)
-	z.getMany(t, 1)
-	z.one.wantCount(t, 1)
-	z.two.wantCount(t, 1)
+	z := newZone(t)
+	withFakeClock(t, func(t *testing.T) {
+		z.startClient(t, "127.0.0.1")
+		z.getMany(t, 1)
+		z.answer.Store("127.0.0.2")
+		time.Sleep(time.Minute)
+		z.getMany(t, 1)
+		z.one.wantCount(t, 1)
+		z.two.wantCount(t, 1)
+	})
 }
 
 func TestDNSOutageKeepsTheLastAddresses(t *testing.T) {
-	z := newZone(t, "127.0.0.2")
-	z.getMany(t, 1)
-	for i, trouble := range []string{"fail", "", "hang"} {
-		z.answer.Store(trouble)
-		z.SkipTime(5 * time.Second)
-		wantEqual(t, "good calls", z.getMany(t, 20), 20)
-		waitUntil(t, "the name is looked up again", func() bool { return z.lookups.Load() > int64(i+1) })
-	}
-	z.one.wantCount(t, 0)
-	if len(z.lines(t, "could not look up")) < 2 {
-		t.Errorf("the failures were not logged:\n%s", z.logs())
-	}
+	z := newZone(t)
+	withFakeClock(t, func(t *testing.T) {
+		z.startClient(t, "127.0.0.2")
+		z.getMany(t, 1)
+		for i, trouble := range []string{"fail", "", "hang"} {
+			z.answer.Store(trouble)
+			time.Sleep(5 * time.Second)
+			wantEqual(t, "good calls", z.getMany(t, 20), 20)
+			waitUntil(t, "the name is looked up again", func() bool { return z.lookups.Load() > int64(i+1) })
+		}
+		z.one.wantCount(t, 0)
+		if len(z.lines(t, "could not look up")) < 2 {
+			t.Errorf("the failures were not logged:\n%s", z.logs())
+		}
+	})
 }
 
 func TestBaseURLIsDialledWhileTheFirstLookupHangs(t *testing.T) {
-	z := newZone(t, "hang")
+	z := newZone(t)
+	z.startClient(t, "hang")
 	ctx, cancel := context.WithTimeout(t.Context(), longWait)
 	defer cancel()
 	for range 30 { // too many for each to wait its own second

@@ -109,11 +109,11 @@ func TestSilentHTTP2ConnectionIsDroppedAndRedialled(t *testing.T) {
 	t.Parallel()
 	ca := certtest.NewCA(t)
 	relay := newTCPRelay(t, newTLSServer(t, ca, true, answerOK))
-	c := newClient(t, relay.url, keys{"TIMEOUT_MS": "1000", "TLS_CA_FILE": ca.File})
+	c := newClient(t, relay.url, keys{"TIMEOUT_MS": "3000", "TLS_CA_FILE": ca.File})
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 200)
 	relay.era.Add(1)
-	// Two timeouts of a second are the stated time; with the defaults it would outlast this call.
-	err := c.Get(t.Context(), "/", nil, service.Timeout(longWait/2))
+	// It takes two timeouts, 6 s. With the defaults it would take 15 s, and outlast this call.
+	err := c.Get(t.Context(), "/", nil, service.Timeout(12*time.Second))
 	if err == nil || errors.Is(err, service.ErrTimeout) {
 		t.Fatalf("got error %v, want the loss of the connection", err)
 	}

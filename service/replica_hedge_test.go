@@ -2,10 +2,10 @@ package service_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,28 +29,28 @@ func delayed(d time.Duration, handler http.HandlerFunc) http.HandlerFunc {
 
 func TestHedgeGoesElsewhereWinsAndCancelsTheSlowAttempt(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
-		var replicas []*replica
-		var c client
-		var cancelled chan struct{}
-		retryIfStalled(t, func(scale time.Duration) error {
-			replicas, c = newReplicas(t, 2, keys{"HEDGE_AFTER_MS": millis(scale * 100 * time.Millisecond), "CB_FAILURE_THRESHOLD": "1", "API_KEY": "key"})
-			ended, long := make(chan struct{}), `"`+strings.Repeat("a", 200<<10)+`"`
-			cancelled = ended
-			handler := inTurn(func(_ http.ResponseWriter, r *http.Request) {
+		arrived, cancelled, long := make(chan struct{}), make(chan struct{}), `"`+strings.Repeat("a", 200<<10)+`"`
+		replicas, endpoints := startReplicas(t, 2)
+		for _, replica := range replicas {
+			replica.become(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Attempt") != "1" {
+					after(arrived, answer(200, long))(w, r)
+					return
+				}
+				close(arrived)
 				<-r.Context().Done()
-				close(ended)
-			}, answer(200, long))
-			for _, r := range replicas {
-				r.become(handler)
-			}
-			got := send(t.Context(), c, request{})
-			got.wantStatus(t, 200)
-			wantEqual(t, "body", got.body, long)
-			if c.metric(t, hedgesWonMetric) == 0 {
-				return errors.New("the hedge did not win") // or it was the first to arrive
-			}
+				close(cancelled)
+			})
+		}
+		var attempts atomic.Int64
+		number := service.WithSigner(func(r *http.Request) error { // since either may arrive first
+			r.Header.Set("Attempt", fmt.Sprint(attempts.Add(1)))
 			return nil
 		})
+		c := newClient(t, "http://"+refusingAddress(t), keys{"ENDPOINTS": endpoints, "HEDGE_AFTER_MS": "1", "CB_FAILURE_THRESHOLD": "1", "API_KEY": "key"}, number)
+		got := send(t.Context(), c, request{})
+		got.wantStatus(t, 200)
+		wantEqual(t, "body", got.body, long)
 		select {
 		case <-cancelled:
 		case <-time.After(longWait):
@@ -135,13 +135,10 @@ func TestHedgeThatALimitRefusesDoesNotFailTheCall(t *testing.T) {
 func TestAWaitForTheLimiterStartsNoHedge(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, answerOK)
-	retryIfStalled(t, func(scale time.Duration) error {
-		delay := scale * 150 * time.Millisecond
-		c := newClient(t, s.URL, keys{"HEDGE_AFTER_MS": millis(delay), "RATE_LIMIT": "1", "RATE_LIMIT_WINDOW_MS": millis(2 * delay), "RATE_LIMIT_WAIT_MS": "60000"})
+	withFakeClock(t, func(t *testing.T) {
+		c := newClient(t, s.URL, keys{"HEDGE_AFTER_MS": "150", "RATE_LIMIT": "1", "RATE_LIMIT_WINDOW_MS": "300", "RATE_LIMIT_WAIT_MS": "60000"})
 		wantEqual(t, "good calls", c.getMany(t, 2), 2)
-		if hedges, waits := c.metric(t, hedgesMetric), c.metric(t, "app_http_service_limiter_waits_total"); hedges != 0 || waits == 0 {
-			return fmt.Errorf("%v hedges and %v waits", hedges, waits)
-		}
-		return nil
+		wantEqual(t, "waits", c.metric(t, "app_http_service_limiter_waits_total"), 1)
+		wantEqual(t, "hedges", c.metric(t, hedgesMetric), 0)
 	})
 }

@@ -13,22 +13,6 @@ func (s *Client) UseLookup(lookup func(ctx context.Context, host string) ([]stri
 	s.pipeline.probe.balancer.dns.lookup = lookup
 }
 
-// SkipTime makes ejections and look-ups older by d.
-func (s *Client) SkipTime(d time.Duration) {
-	b := s.pipeline.probe.balancer
-	if r := b.dns; r != nil {
-		if lookup := r.lookups.Running(); lookup != nil {
-			<-lookup.Done
-		}
-		r.due = r.due.Add(-d)
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, e := range b.endpoints {
-		e.ejectedUntil = e.ejectedUntil.Add(-d)
-	}
-}
-
 // EndpointsBusy reports whether the balancer believes any attempt to be under way.
 func (s *Client) EndpointsBusy() bool {
 	return slices.ContainsFunc(s.pipeline.probe.balancer.all(context.Background()), func(e *endpoint) bool { return e.busy.Load() != 0 })

@@ -60,18 +60,14 @@ func TestExponentialBackoffDrawsWaitsBelowTheBase(t *testing.T) {
 func TestRetryBudgetIsAShareOfCallsAboveAFloor(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, answer503)
-	retryIfStalled(t, func(time.Duration) error { // the budget forgets after ten seconds
-		s.forget()
+	withFakeClock(t, func(t *testing.T) { // the budget forgets after ten seconds
 		c := newClient(t, s.URL, keys{"MAX_RETRIES": "3", "RETRY_BASE_MS": "0", "RETRY_BUDGET_PERCENT": "20", "CB_FAILURE_THRESHOLD": "0"})
 		c.getMany(t, 4)
 		atFloor := s.count()
 		c.getMany(t, 65)
 		viaVerbs(t.Context(), c, request{}).wantStatus(t, 503)
 		got := fmt.Sprint(atFloor, s.count(), c.metric(t, "app_http_service_retries_total"), c.metric(t, "app_http_service_retries_denied_total"))
-		if want := fmt.Sprint(4+10, 70+14, 14, 67); got != want {
-			return fmt.Errorf("requests after 4 calls and after 70, retries and denials are %s, want %s", got, want)
-		}
-		return nil
+		wantEqual(t, "requests after 4 calls and after 70, retries and denials", got, fmt.Sprint(4+10, 70+14, 14, 67))
 	})
 }
 

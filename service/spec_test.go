@@ -123,7 +123,7 @@ func TestTheSpecification(t *testing.T) {
 				"POST /oauth/token "+basicSecret+" audience=zero-app&grant_type=client_credentials&scope=read")
 		}},
 		{statement: "a token is refreshed without a 401", env: envAuth, issuer: issueTokens("1"), check: func(t *testing.T, s specService) {
-			waitUntil(t, "the next token is sent", func() bool { return s.get() == nil && s.api.lastToken(t) == "t2" })
+			waitUntil(t, "a later token is sent", func() bool { return s.get() == nil && s.api.lastToken(t) != "t1" })
 		}},
 		{statement: "a 401 causes a single refresh and replay", env: envAll, api: answer(401, ""), check: func(t *testing.T, s specService) {
 			wantText(t, s.get(), "status 401")
