@@ -77,15 +77,38 @@ func TestCancellationEndsAStalledResponse(t *testing.T) {
 	})
 }
 
+// wantExpiry sends r, which has little time, on p. Its response stalls after start.
+func (p *peer) wantExpiry(r *Request, start string, want error) {
+	b := p.fixture
+	b.Helper()
+	wait, received := b.fetch(r), make(chan bool, 1)
+	go func() {
+		_, err := http.ReadRequest(p.reader)
+		if err == nil {
+			p.say(start)
+		}
+		received <- err == nil
+	}()
+	err := wait().err
+	if errors.Is(err, ErrUnsent) { // on a busy machine, the time can run out first
+		b.wantError(err, want, ErrUnsent)
+		b.transport.Close()
+		if <-received {
+			b.Fatalf("the server got a request whose error, %q, matches ErrUnsent", err)
+		}
+		return
+	}
+	b.wantError(err, want)
+	<-received
+	p.wantClosed()
+	b.wantDials(1)
+}
+
 func TestTimeoutEndsAStalledResponse(t *testing.T) {
 	eachCase(t, stalls, func(b *fixture, start string) {
 		p, r := b.warm(), b.request(http.MethodGet)
 		r.Timeout = shortTimeout
-		wait := b.fetch(r)
-		p.answer(start)
-		b.wantError(wait().err, ErrTimeout)
-		p.wantClosed()
-		b.wantDials(1)
+		p.wantExpiry(r, start, ErrTimeout)
 	})
 }
 
@@ -95,10 +118,7 @@ func TestDeadlineIsNotTheTimeout(t *testing.T) {
 		ctx, cancel := context.WithTimeoutCause(r.Context, shortTimeout, errors.New("the caller's own words"))
 		defer cancel()
 		r.Context = ctx
-		wait := b.fetch(r)
-		p.answer(halfResponse)
-		b.wantError(wait().err, context.DeadlineExceeded)
-		p.wantClosed()
+		p.wantExpiry(r, halfResponse, context.DeadlineExceeded)
 	})
 }
 

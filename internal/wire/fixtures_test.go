@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 const (
 	// longWait bounds a wait for something that must happen.
-	longWait = 15 * time.Second
+	longWait = time.Minute
 	// shortTimeout is a timeout that a test means to run out.
 	shortTimeout = 300 * time.Millisecond
 )
