@@ -79,9 +79,7 @@ func TestTheBytesAreThoseOfOpenTelemetrysExporter(t *testing.T) {
 		span.End()
 		ctx = []context.Context{next, t.Context(), remoteParent(t)}[i%7%3]
 	}
-	if err := provider.Shutdown(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	flushAndShutDown(t, provider)
 	if got := <-bodies; !bytes.Equal(got, want.body) {
 		t.Errorf("got %d bytes that differ from the %d wanted", len(got), len(want.body))
 	}
@@ -149,7 +147,7 @@ func TestAUsersSpanIsAChildAndItsErrorsAreRedacted(t *testing.T) {
 	own.RecordError(err)
 	own.SetStatus(codes.Error, err.Error())
 	own.End()
-	_ = provider.Shutdown(t.Context())
+	flushAndShutDown(t, provider)
 	got := c.only(t).spans[0]
 	if text := fmt.Sprint(got); trace.SpanID(got.ParentSpanId) != server.SpanContext().SpanID() || strings.Contains(text, marker) || strings.Count(text, "refused") != 2 {
 		t.Errorf("got %s", text)

@@ -2,7 +2,6 @@ package tracing_test
 
 import (
 	"compress/gzip"
-	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel"
@@ -55,18 +55,27 @@ func start(t testing.TB, k keys) (*tracing.Provider, *observer.ObservedLogs) {
 	return provider, logs
 }
 
-// export makes a span of each name, shuts down, and returns what was logged.
-func export(t *testing.T, k keys, names ...string) []observer.LoggedEntry {
-	t.Helper()
-	provider, logs := start(t, k)
+func endSpans(t *testing.T, provider *tracing.Provider, names ...string) {
 	for _, name := range names {
 		_, span := provider.Tracer("test").Start(t.Context(), name, trace.WithAttributes(attribute.StringSlice("names", []string{name})))
 		span.End()
 	}
-	if err := provider.Shutdown(context.Background()); err != nil {
+}
+
+// flushAndShutDown waits for the collector for as long as it takes, which Shutdown alone does not.
+func flushAndShutDown(t *testing.T, provider *tracing.Provider) {
+	t.Helper()
+	if err := errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())); err != nil {
 		t.Error(err)
 	}
-	return logs.All()
+}
+
+// export sends a span of each name.
+func export(t *testing.T, k keys, names ...string) {
+	t.Helper()
+	provider, _ := start(t, k)
+	endSpans(t, provider, names...)
+	flushAndShutDown(t, provider)
 }
 
 func listen(t testing.TB, handler http.HandlerFunc) string {
@@ -124,11 +133,18 @@ func TestExportIsOffUnlessAnEndpointIsNamed(t *testing.T) {
 
 func TestShutdownSendsQueuedSpansUnderTheAppsName(t *testing.T) {
 	c, url := newCollector(t)
-	logs := export(t, keys{endpoint: url}, "one", "two")
+	// The bubble's clock stands still during the export, so Shutdown cannot run out of time.
+	synctest.Test(t, func(t *testing.T) {
+		provider, logs := start(t, keys{endpoint: url})
+		endSpans(t, provider, "one", "two")
+		if err := provider.Shutdown(t.Context()); err != nil || logs.Len() > 0 {
+			t.Errorf("got %v, and logged %v", err, logs.All())
+		}
+	})
 	got := c.only(t)
 	if got.URL.Path != "/v1/traces" || got.Header.Get("Content-Type") != "application/x-protobuf" || len(got.spans) != 2 ||
-		got.spans[1].Name != "two" || got.resource["service.name"] != "shop" || got.resource["service.version"] != "1.2" || len(logs) != 0 {
-		t.Errorf("%s %v %v %v; logged %v", got.URL, got.Header, got.resource, got.spans, logs)
+		got.spans[1].Name != "two" || got.resource["service.name"] != "shop" || got.resource["service.version"] != "1.2" {
+		t.Errorf("%s %v %v %v", got.URL, got.Header, got.resource, got.spans)
 	}
 	if _, set := otel.GetTracerProvider().(*sdktrace.TracerProvider); set {
 		t.Error("the global provider was set")
@@ -247,10 +263,17 @@ func TestLossesAreLoggedSparinglyAndWithoutSecrets(t *testing.T) {
 			<-r.Context().Done()
 		},
 	} {
-		logs := export(t, keys{
+		provider, observed := start(t, keys{
 			endpoint: listen(t, handler) + "/" + marker + "?k=" + marker, otlp + "HEADERS": "key=" + marker,
 			otlp + "TIMEOUT": "0", "OTEL_BSP_EXPORT_TIMEOUT": "0", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "1",
-		}, "1", "2", "3", "4", "5")
+		})
+		endSpans(t, provider, "1", "2", "3", "4", "5")
+		if cause != "context canceled" {
+			flushAndShutDown(t, provider)
+		} else if err := provider.Shutdown(t.Context()); err != nil {
+			t.Error(err)
+		}
+		logs := observed.All()
 		// The first loss at once, and the other four in one line at shutdown.
 		if text := fmt.Sprint(logs); len(logs) != 2 || logs[1].ContextMap()["spans_lost"] != int64(4) ||
 			!strings.Contains(text, cause) || strings.Contains(text, marker) {
@@ -285,10 +308,10 @@ func TestABatchOutlastsARestartOfTheCollector(t *testing.T) {
 		}
 		c.ServeHTTP(w, r)
 	})})
-	_, span := provider.Tracer("").Start(t.Context(), "one")
-	span.End()
-	if err := errors.Join(provider.ForceFlush(t.Context()), provider.Shutdown(t.Context())); err != nil || logs.Len() > 0 {
-		t.Errorf("got %v, and logged %v", err, logs.All())
+	endSpans(t, provider, "one")
+	flushAndShutDown(t, provider)
+	if logs.Len() > 0 {
+		t.Errorf("logged %v", logs.All())
 	}
 	c.only(t)
 }
