@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/zero/zero/service"
 )
@@ -51,11 +50,7 @@ func TestAFailureThatTricklesDoesNotHoldUpItsRetry(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		trickle := func(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusServiceUnavailable)
-			for i := 0; r.Context().Err() == nil; i++ {
-				_, _ = io.WriteString(w, strconv.Itoa(i%10))
-				w.(http.Flusher).Flush()
-				time.Sleep(20 * time.Millisecond)
-			}
+			drip(math.MaxInt, hangUp)(w, r)
 		}
 		s := newServer(t, inTurn(trickle, answerOK))
 		send(t.Context(), newClient(t, s.URL, keys{"TIMEOUT_MS": "300", "MAX_RETRIES": "9", "CB_FAILURE_THRESHOLD": "0"}), request{}).wantStatus(t, 200)

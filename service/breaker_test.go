@@ -110,19 +110,19 @@ func TestAnyResponseUnder500IsASuccess(t *testing.T) {
 	})
 }
 
-// A trapStore admits every call, but panics once when armed.
-type trapStore struct{ armed atomic.Bool }
+// A panickingStore admits every call, but panics once when armed.
+type panickingStore struct{ armed atomic.Bool }
 
-func (s *trapStore) Take(context.Context, string, int, time.Duration) (bool, time.Duration, error) {
+func (s *panickingStore) Take(context.Context, string, int, time.Duration) (bool, time.Duration, error) {
 	if s.armed.Swap(false) {
-		panic("trap")
+		panic("store")
 	}
 	return true, time.Minute, nil
 }
 
 func TestATrialThatIsCancelledOrPanicsGivesUpItsPlace(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
-		s, store := newServer(t, inTurn(answer503, stall, answerOK)), new(trapStore)
+		s, store := newServer(t, inTurn(answer503, stall, answerOK)), new(panickingStore)
 		c := newHost(t, service.Host{Config: sensitiveBreaker().config(), Store: store}).
 			client(t, "api", s.URL, service.WithRateLimit(100), service.WithSharedRateLimit(true))
 		send(t.Context(), c, request{})
@@ -131,7 +131,7 @@ func TestATrialThatIsCancelledOrPanicsGivesUpItsPlace(t *testing.T) {
 		cancelOnArrival(t, s, c, send)
 		store.armed.Store(true)
 		func() {
-			defer func() { wantEqual(t, "the panic", recover(), "trap") }()
+			defer func() { wantEqual(t, "the panic", recover(), "store") }()
 			send(t.Context(), c, request{})
 		}()
 		c.wantBreaker(t, "half-open", 1)
@@ -164,7 +164,7 @@ func TestLateResultsNeitherCloseNorTripTheBreaker(t *testing.T) {
 	})
 }
 
-func TestTheLimitAdmitsExactlyItsShareOfACrowd(t *testing.T) {
+func TestTheLimitIsExactUnderConcurrentCalls(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		s := newServer(t, answerOK)
 		c := newClient(t, s.URL, keys{"RATE_LIMIT": "10"})

@@ -271,7 +271,7 @@ func TestABodyThatFailsIsNoFailureOfTheService(t *testing.T) {
 	c.wantBreaker(t, "closed", 0)
 }
 
-func TestAReplysRequestHoldsNoCredential(t *testing.T) {
+func TestAResponsesRequestHoldsNoCredential(t *testing.T) {
 	t.Parallel()
 	c := newClient(t, newServer(t, answerOK).URL, nil, service.WithAPIKey(marker))
 	for _, get := range []func() (*http.Response, error){

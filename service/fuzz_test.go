@@ -72,7 +72,7 @@ func FuzzParamAndQueryValuesArriveWhole(f *testing.F) {
 	})
 }
 
-func FuzzARedirectKeepsSecretsAtHome(f *testing.F) {
+func FuzzARedirectKeepsSecretsWithinTheOrigin(f *testing.F) {
 	for _, seed := range []string{"/next", "//other", "https://LOCALHOST:443/x", "https://localhost:444", "https://localhost@other/", "http://localhost/", "https://:1/", "https:x", "/%zz", "?a b", "//localhost//x"} {
 		f.Add(seed, uint8(7), false)
 		f.Add(seed, uint8(2), true)

@@ -55,7 +55,7 @@ func bodyStyleOnly(issue http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func TestACrowdSharesOneTokenFetch(t *testing.T) {
+func TestConcurrentCallsShareOneTokenFetch(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		for fetches, issue := range map[int]http.HandlerFunc{1: issueTokens("3600"), 2: bodyStyleOnly(issueTokens("3600"))} {
 			issuer, s := newServer(t, issue), newServer(t, answerOK)

@@ -26,14 +26,14 @@ type replica struct {
 	handler atomic.Value
 }
 
-func (r *replica) become(handler http.HandlerFunc) { r.handler.Store(handler) }
+func (r *replica) setHandler(handler http.HandlerFunc) { r.handler.Store(handler) }
 
 // startReplicas returns n replicas and their value of ENDPOINTS.
 func startReplicas(t *testing.T, n int) ([]*replica, string) {
 	replicas, addresses := make([]*replica, n), make([]string, n)
 	for i := range replicas {
 		r := new(replica)
-		r.become(answerOK)
+		r.setHandler(answerOK)
 		r.server = newServer(t, func(w http.ResponseWriter, request *http.Request) { r.handler.Load().(http.HandlerFunc)(w, request) })
 		replicas[i], addresses[i] = r, r.address()
 	}
@@ -107,12 +107,12 @@ func TestBusyEndpointIsPassedOverUntilItsStreamIsClosed(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 3, keys{})
 	for _, r := range replicas {
-		r.become(beginBody(stall))
+		r.setHandler(beginBody(stall))
 	}
 	stream := c.openStream(t.Context(), t)
 	var busy *replica
 	for _, r := range replicas {
-		if r.become(answerOK); r.count() == 1 {
+		if r.setHandler(answerOK); r.count() == 1 {
 			busy = r
 		}
 	}
@@ -126,7 +126,7 @@ func TestRetryTakesAnEndpointThatTheCallHasNotTried(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		replicas, c := newReplicas(t, 4, keys{"MAX_RETRIES": "3", "RETRY_BASE_MS": "0", "CB_FAILURE_THRESHOLD": "0"})
 		for _, r := range replicas {
-			r.become(answer503)
+			r.setHandler(answer503)
 		}
 		for calls := 1; calls <= 4; calls++ {
 			send(t.Context(), c, request{}).wantStatus(t, 503)
@@ -156,7 +156,7 @@ func TestFiveFailuresInARowEjectAnEndpointForTenSeconds(t *testing.T) {
 	withFakeClock(t, func(t *testing.T) {
 		c := newClient(t, "http://"+refusingAddress(t), keys{"ENDPOINTS": endpoints, "CB_FAILURE_THRESHOLD": "1"})
 		failing := replicas[0]
-		failing.become(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
+		failing.setHandler(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
 		c.getUntil(t, "it is ejected", func() bool { return c.metric(t, ejectionsMetric) == 1 })
 		failing.wantCount(t, 10)
 		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 1)
@@ -168,7 +168,7 @@ func TestFiveFailuresInARowEjectAnEndpointForTenSeconds(t *testing.T) {
 		wantEqual(t, "good calls once it is back, still failing", c.getMany(t, 40), 39)
 		wantEqual(t, "ejections", c.metric(t, ejectionsMetric), 2)
 
-		failing.become(answerOK)
+		failing.setHandler(answerOK)
 		time.Sleep(10 * time.Second)
 		c.getUntil(t, "it takes its share again", func() bool { return failing.count() > 20 })
 		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 2)
@@ -180,7 +180,7 @@ func TestLateSuccessDoesNotEndAnEjection(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 1, keys{"CB_FAILURE_THRESHOLD": "0"})
 	gate := make(chan struct{})
-	replicas[0].become(inTurn(after(gate, answerOK), answer503))
+	replicas[0].setHandler(inTurn(after(gate, answerOK), answer503))
 	wait := together(1, func(int) { wantEqual(t, "good slow calls", c.getMany(t, 1), 1) })
 	waitUntil(t, "the slow call arrives", func() bool { return replicas[0].count() == 1 })
 	c.getMany(t, 5)
@@ -193,11 +193,11 @@ func TestCallsGoOnWhenEveryEndpointFails(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 2, keys{"CB_FAILURE_THRESHOLD": "0"})
 	for _, r := range replicas {
-		r.become(answer503)
+		r.setHandler(answer503)
 	}
 	c.getMany(t, 30)
 	wantEqual(t, "requests", replicas[0].count()+replicas[1].count(), 30)
-	replicas[1].become(answerOK)
+	replicas[1].setHandler(answerOK)
 	waitUntil(t, "the one that recovered is found", func() bool { return c.getMany(t, 1) == 1 })
 	wantEqual(t, "good calls from then on", c.getMany(t, 20), 20)
 }
@@ -206,7 +206,7 @@ func TestBreakerCountsOnlyFailuresThatEveryEndpointShares(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 3, keys{"CB_FAILURE_THRESHOLD": "2", "MAX_RETRIES": "9", "RETRY_BASE_MS": "0"})
 	for _, r := range replicas {
-		r.become(answer503)
+		r.setHandler(answer503)
 	}
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 503)
 	// The first two are not counted, the next two open it.
@@ -218,11 +218,11 @@ func TestServiceIsHealthyWhileAnyEndpointIs(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 3, keys{})
 	check, _ := c.HealthCheck()
-	replicas[0].become(stall)
-	replicas[1].become(answer503)
+	replicas[0].setHandler(stall)
+	replicas[1].setHandler(answer503)
 	must(t, check(t.Context()))
-	replicas[0].become(answer503)
-	replicas[2].become(answer503)
+	replicas[0].setHandler(answer503)
+	replicas[2].setHandler(answer503)
 	wantText(t, check(t.Context()), "503")
 }
 

@@ -30,9 +30,9 @@ func eachProtocol(t *testing.T, test func(t *testing.T, ca *certtest.CA, http2 b
 type tcpRelay struct {
 	url    string
 	target atomic.Pointer[server]
-	// era, when raised, makes the connections made so far lose all that they are sent.
-	era  atomic.Int64
-	open atomic.Int64
+	// generation, when raised, makes the connections made so far lose all that they are sent.
+	generation atomic.Int64
+	open       atomic.Int64
 }
 
 func newTCPRelay(t *testing.T, target *server) *tcpRelay {
@@ -58,12 +58,12 @@ func (r *tcpRelay) join(near net.Conn) {
 	}
 	r.open.Add(1)
 	defer r.open.Add(-1)
-	era, ends := r.era.Load(), [2]net.Conn{near, far}
+	generation, ends := r.generation.Load(), [2]net.Conn{near, far}
 	together(2, func(i int) {
 		defer ends[1-i].Close()
 		chunk := make([]byte, 32<<10)
 		for n, err := ends[i].Read(chunk); err == nil; n, err = ends[i].Read(chunk) {
-			if r.era.Load() == era {
+			if r.generation.Load() == generation {
 				_, _ = ends[1-i].Write(chunk[:n]) // the other direction sees the failure
 			}
 		}
@@ -111,7 +111,7 @@ func TestSilentHTTP2ConnectionIsDroppedAndRedialled(t *testing.T) {
 	relay := newTCPRelay(t, newTLSServer(t, ca, true, answerOK))
 	c := newClient(t, relay.url, keys{"TIMEOUT_MS": "3000", "TLS_CA_FILE": ca.File})
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 200)
-	relay.era.Add(1)
+	relay.generation.Add(1)
 	// It takes two timeouts, 6 s. With the defaults it would take 15 s, and outlast this call.
 	err := c.Get(t.Context(), "/", nil, service.Timeout(12*time.Second))
 	if err == nil || errors.Is(err, service.ErrTimeout) {

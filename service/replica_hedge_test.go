@@ -32,7 +32,7 @@ func TestHedgeGoesElsewhereWinsAndCancelsTheSlowAttempt(t *testing.T) {
 		arrived, cancelled, long := make(chan struct{}), make(chan struct{}), `"`+strings.Repeat("a", 200<<10)+`"`
 		replicas, endpoints := startReplicas(t, 2)
 		for _, replica := range replicas {
-			replica.become(func(w http.ResponseWriter, r *http.Request) {
+			replica.setHandler(func(w http.ResponseWriter, r *http.Request) {
 				if r.Header.Get("Attempt") != "1" {
 					after(arrived, answer(200, long))(w, r)
 					return

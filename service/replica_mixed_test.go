@@ -20,23 +20,23 @@ import (
 )
 
 const (
-	stormCallers      = 8
-	stormCalls        = 40 * stormCallers
-	stormPlaces       = 6
-	stormRate         = 25
-	stormWindow       = 100 * time.Millisecond
-	stormRetryPercent = 20
+	faultCallers       = 8
+	faultCalls         = 40 * faultCallers
+	faultMaxConcurrent = 6
+	faultRate          = 25
+	faultWindow        = 100 * time.Millisecond
+	faultRetryPercent  = 20
 )
 
-// A storm is calls to three replicas that fail at random, with every policy on.
+// A faultRun is calls to three replicas that fail at random, with every policy on.
 // Its seed fixes each call and the fault of each attempt, though not their order.
-type storm struct {
+type faultRun struct {
 	client
 	t     *testing.T
 	seed  uint64
 	scale time.Duration // multiplies timeouts and deadlines
 
-	attempts, executed [stormCalls]atomic.Int64
+	attempts, executed [faultCalls]atomic.Int64
 	requests, open     atomic.Int64
 	good               atomic.Int64
 }
@@ -46,9 +46,9 @@ func TestAllPoliciesTogetherKeepTheirPromisesUnderRandomFaults(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
 			retryIfStalled(t, func(scale time.Duration) error {
-				s, start := newStorm(t, uint64(seed), protocol, scale), time.Now()
-				together(stormCallers, func(caller int) {
-					for id := caller; id < stormCalls; id += stormCallers {
+				s, start := newFaultRun(t, uint64(seed), protocol, scale), time.Now()
+				together(faultCallers, func(caller int) {
+					for id := caller; id < faultCalls; id += faultCallers {
 						s.call(id)
 					}
 				})()
@@ -59,8 +59,8 @@ func TestAllPoliciesTogetherKeepTheirPromisesUnderRandomFaults(t *testing.T) {
 	}
 }
 
-func newStorm(t *testing.T, seed uint64, protocol string, scale time.Duration) *storm {
-	s, ca := &storm{t: t, seed: seed, scale: scale}, certtest.NewCA(t)
+func newFaultRun(t *testing.T, seed uint64, protocol string, scale time.Duration) *faultRun {
+	s, ca := &faultRun{t: t, seed: seed, scale: scale}, certtest.NewCA(t)
 	settings := keys{
 		"TIMEOUT_MS": millis(scale * 150 * time.Millisecond), "HEDGE_AFTER_MS": "10", "MAX_CONN_AGE_MS": "700",
 		"MAX_RETRIES": "3", "RETRY_BACKOFF": "exponential", "RETRY_BASE_MS": "2", "RETRY_MAX_WAIT_MS": "10",
@@ -85,12 +85,12 @@ func newStorm(t *testing.T, seed uint64, protocol string, scale time.Duration) *
 	tokens := newServer(t, answer(200, `{"access_token":"t","token_type":"Bearer","expires_in":3600}`, "Content-Type", "application/json"))
 	s.client = newClient(t, url, settings,
 		service.WithEndpoints(append(endpoints, refusingAddress(t))...), service.WithOAuth(tokens.URL, "id", "secret"),
-		service.WithMaxConcurrent(stormPlaces), service.WithRetryBudget(stormRetryPercent),
-		service.WithRateLimit(stormRate), service.WithRateLimitWindow(stormWindow))
+		service.WithMaxConcurrent(faultMaxConcurrent), service.WithRetryBudget(faultRetryPercent),
+		service.WithRateLimit(faultRate), service.WithRateLimitWindow(faultWindow))
 	return s
 }
 
-func (s *storm) serve(w http.ResponseWriter, r *http.Request) {
+func (s *faultRun) serve(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.Path[1:]
 	id, err := strconv.Atoi(name)
 	if err != nil {
@@ -98,7 +98,7 @@ func (s *storm) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.requests.Add(1)
-	if inFlight := s.metric(s.t, "app_http_service_in_flight"); inFlight > stormPlaces {
+	if inFlight := s.metric(s.t, "app_http_service_in_flight"); inFlight > faultMaxConcurrent {
 		s.t.Errorf("%v attempts are in flight", inFlight)
 	}
 	if body, _ := io.ReadAll(r.Body); len(body) == int(r.ContentLength) && len(body) > 0 && strings.TrimSpace(string(body)) != name {
@@ -120,7 +120,7 @@ func (s *storm) serve(w http.ResponseWriter, r *http.Request) {
 	good(w, r)
 }
 
-func (s *storm) call(id int) {
+func (s *faultRun) call(id int) {
 	random := rand.New(rand.NewPCG(s.seed<<32, uint64(id)))
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 	deadline := time.Now().Add(upTo(s.scale * 400 * time.Millisecond))
@@ -156,14 +156,14 @@ func (s *storm) call(id int) {
 	}
 }
 
-// checkLimits returns an error if the storm was too slow to reach a policy.
-func (s *storm) checkLimits(took time.Duration) (err error) {
+// checkLimits returns an error if the run was too slow to reach a policy.
+func (s *faultRun) checkLimits(took time.Duration) (err error) {
 	floors := 10 * (1 + int(took/(9*time.Second)))
 	for what, count := range map[string][2]int{
-		"requests":   {int(s.requests.Load()), stormRate * int(1+took/stormWindow)},
-		"retries":    {int(s.metric(s.t, "app_http_service_retries_total")), stormCalls*stormRetryPercent/100 + floors},
-		"hedges":     {int(s.metric(s.t, hedgesMetric)), stormCalls/10 + floors},
-		"good calls": {int(s.good.Load()), stormCalls},
+		"requests":   {int(s.requests.Load()), faultRate * int(1+took/faultWindow)},
+		"retries":    {int(s.metric(s.t, "app_http_service_retries_total")), faultCalls*faultRetryPercent/100 + floors},
+		"hedges":     {int(s.metric(s.t, hedgesMetric)), faultCalls/10 + floors},
+		"good calls": {int(s.good.Load()), faultCalls},
 	} {
 		if count[0] > count[1] {
 			s.t.Errorf("%d %s, want at most %d", count[0], what, count[1])
@@ -175,7 +175,7 @@ func (s *storm) checkLimits(took time.Duration) (err error) {
 }
 
 // checkNothingLeaked leaves goroutines to TestMain.
-func (s *storm) checkNothingLeaked() {
+func (s *faultRun) checkNothingLeaked() {
 	waitUntil(s.t, "no endpoint counts as busy", func() bool { return !s.EndpointsBusy() })
 	ctx, cancel := context.WithCancel(s.t.Context())
 	defer cancel()
@@ -184,9 +184,9 @@ func (s *storm) checkNothingLeaked() {
 		if _, last = s.Do(ctx, "GET", "/stream", nil, service.NoRetry(), service.Timeout(longWait)); last == nil {
 			held++
 		}
-		return held >= stormPlaces && last != nil
+		return held >= faultMaxConcurrent && last != nil
 	})
-	if held != stormPlaces || !errors.Is(last, service.ErrOverloaded) {
+	if held != faultMaxConcurrent || !errors.Is(last, service.ErrOverloaded) {
 		s.t.Errorf("%d streams opened, and then came %v", held, last)
 	}
 	cancel()

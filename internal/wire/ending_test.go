@@ -133,27 +133,27 @@ func (b *fixture) withLongerTimeouts(scenario func(timeout time.Duration) error)
 	must(b, err)
 }
 
-// serveDrops sends the bytes of the header Drops, each after the duration in the header Pause.
-func (b *fixture) serveDrops() {
+// serveSlowly sends the bytes of the header Body, each after the duration in the header Pause.
+func (b *fixture) serveSlowly() {
 	b.serve(func(w http.ResponseWriter, r *http.Request) {
 		pause, _ := time.ParseDuration(r.Header.Get("Pause"))
-		for _, drop := range []byte(r.Header.Get("Drops")) {
+		for _, char := range []byte(r.Header.Get("Body")) {
 			w.(http.Flusher).Flush()
 			time.Sleep(pause)
-			_, _ = w.Write([]byte{drop})
+			_, _ = w.Write([]byte{char})
 		}
 	})
 }
 
 func TestTimeoutCoversAWholeBodyButOnlyThePausesOfAStream(t *testing.T) {
-	const drops = "123456789012"
+	const body = "123456789012"
 	eachCase(t, map[string]bool{"whole": false, "streamed": true}, func(b *fixture, streamed bool) {
-		b.serveDrops()
+		b.serveSlowly()
 		b.withLongerTimeouts(func(timeout time.Duration) error {
-			r := b.request(http.MethodGet, Field{"Drops", drops}, Field{"Pause", (timeout / 8).String()})
+			r := b.request(http.MethodGet, Field{"Body", body}, Field{"Pause", (timeout / 8).String()})
 			r.Timeout, r.Streamed = timeout, streamed
 			got := b.fetch(r)()
-			if streamed && got.body == drops || !streamed && got.body != "" && errors.Is(got.err, ErrTimeout) {
+			if streamed && got.body == body || !streamed && got.body != "" && errors.Is(got.err, ErrTimeout) {
 				return nil
 			}
 			return fmt.Errorf("read %q, and then: %w", got.body, got.err)
@@ -175,9 +175,9 @@ func (b *fixture) stream(r *Request) (*peer, result) {
 
 func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
 	eachRoute(t, func(b *fixture) {
-		b.serveDrops()
+		b.serveSlowly()
 		b.withLongerTimeouts(func(timeout time.Duration) error {
-			r := b.request(http.MethodGet, Field{"Drops", "12"}, Field{"Pause", "10ms"})
+			r := b.request(http.MethodGet, Field{"Body", "12"}, Field{"Pause", "10ms"})
 			r.Timeout, r.Streamed = timeout, true
 			got := b.send(r)
 			time.Sleep(timeout * 3 / 2)

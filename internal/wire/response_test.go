@@ -18,7 +18,7 @@ func TestResponseIsReadAsItIsFramed(t *testing.T) {
 		status       int
 		body         string
 		closes       bool // the server hangs up after it
-		spoils       bool // the connection must not be used again
+		notReusable  bool // the connection must not be used again
 	}
 	eachCase(t, map[string]response{
 		"empty":               {text: ok(""), status: 200},
@@ -26,16 +26,16 @@ func TestResponseIsReadAsItIsFramed(t *testing.T) {
 		"chunked":             {text: chunkedHead + "2;x=y\r\nab\r\n1\r\nc\r\n0\r\n\r\n", status: 200, body: "abc"},
 		"after 1xx":           {text: "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + ok("a"), status: 200, body: "a"},
 		"close-delimited":     {text: "HTTP/1.1 200 OK\r\n\r\nall", status: 200, body: "all", closes: true},
-		"Connection: close":   {text: "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 1\r\n\r\na", status: 200, body: "a", spoils: true},
-		"HTTP/1.0":            {text: "HTTP/1.0 200 OK\r\nContent-Length: 1\r\n\r\na", status: 200, body: "a", spoils: true},
+		"Connection: close":   {text: "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 1\r\n\r\na", status: 200, body: "a", notReusable: true},
+		"HTTP/1.0":            {text: "HTTP/1.0 200 OK\r\nContent-Length: 1\r\n\r\na", status: 200, body: "a", notReusable: true},
 		"HTTP/1.0 kept alive": {text: "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 1\r\n\r\na", status: 200, body: "a"},
 		"HEAD":                {method: "HEAD", text: "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n", status: 200},
 		"HEAD, chunked":       {method: "HEAD", text: chunkedHead, status: 200},
 		"304 with a length":   {text: "HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n", status: 304},
-		"HEAD, stray bytes":   {method: "HEAD", text: ok(stray), status: 200, spoils: true},
-		"204, stray bytes":    {text: "HTTP/1.1 204 No Content\r\n\r\n" + stray, status: 204, spoils: true},
-		"304, stray bytes":    {text: "HTTP/1.1 304 Not Modified\r\n\r\n" + stray, status: 304, spoils: true},
-		"doubled":             {text: ok("a") + stray, status: 200, body: "a", spoils: true},
+		"HEAD, stray bytes":   {method: "HEAD", text: ok(stray), status: 200, notReusable: true},
+		"204, stray bytes":    {text: "HTTP/1.1 204 No Content\r\n\r\n" + stray, status: 204, notReusable: true},
+		"304, stray bytes":    {text: "HTTP/1.1 304 Not Modified\r\n\r\n" + stray, status: 304, notReusable: true},
+		"doubled":             {text: ok("a") + stray, status: 200, body: "a", notReusable: true},
 	}, func(b *fixture, c response) {
 		r := b.request(http.MethodGet)
 		if c.method != "" {
@@ -54,7 +54,7 @@ func TestResponseIsReadAsItIsFramed(t *testing.T) {
 		switch {
 		case c.closes:
 			b.warm()
-		case c.spoils:
+		case c.notReusable:
 			p.wantReplaced()
 		default:
 			p.wantReused()
@@ -101,7 +101,8 @@ func TestTrailersArrive(t *testing.T) {
 		wait := b.fetch(b.request(http.MethodGet))
 		p := b.accept().answer(chunkedHead + "1\r\na\r\n0\r\nSum: 97\r\n\r\n")
 		got := wait()
-		if b.wantResponse(got, 200, "a"); got.Trailer.Get("Sum") != "97" {
+		b.wantResponse(got, 200, "a")
+		if got.Trailer.Get("Sum") != "97" {
 			b.Errorf("trailer = %v", got.Trailer)
 		}
 		p.wantReused()
@@ -121,7 +122,8 @@ func TestGzipIsNeitherAskedForNorDecoded(t *testing.T) {
 		}
 		p.say(strings.Replace(ok(packed.String()), "\r\n", "\r\nContent-Encoding: gzip\r\n", 1))
 		got := wait()
-		if b.wantResponse(got, 200, packed.String()); got.Header.Get("Content-Encoding") != "gzip" {
+		b.wantResponse(got, 200, packed.String())
+		if got.Header.Get("Content-Encoding") != "gzip" {
 			b.Errorf("header = %v", got.Header)
 		}
 	})

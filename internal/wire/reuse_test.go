@@ -143,13 +143,13 @@ func TestEachCallerGetsItsOwnResponseAmidCancellations(t *testing.T) {
 				for i := range 30 {
 					r := b.post(Field{"Pause", within(watchDelay).String()})
 					r.Target, r.Streamed, r.Watched = fmt.Sprintf("/%d/%d", caller, i), random.IntN(2) == 0, random.IntN(2) == 0
-					cancel, doomed := cancellable(r), random.IntN(3) == 0
-					if doomed {
+					cancel, cancelled := cancellable(r), random.IntN(3) == 0
+					if cancelled {
 						time.AfterFunc(within(2*watchDelay), cancel)
 					}
 					got, want := b.send(r).readBody(), r.Target+r.Target
 					cancel()
-					cut := doomed && errors.Is(got.err, context.Canceled) && strings.HasPrefix(want, got.body)
+					cut := cancelled && errors.Is(got.err, context.Canceled) && strings.HasPrefix(want, got.body)
 					if !cut && (got.err != nil || got.body != want) {
 						b.Errorf("%s got %q and error %v", r.Target, got.body, got.err)
 					}
