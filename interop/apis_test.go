@@ -166,10 +166,11 @@ func TestTheCacheFollowsNginx(t *testing.T) {
 func TestAWebSocketIsDialledThroughHTTPClient(t *testing.T) {
 	t.Parallel()
 	api := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if conn, err := websocket.Accept(w, r, nil); assert.NoError(t, err) {
+		if conn, err := websocket.Accept(w, r, nil); err == nil {
 			defer func() { _ = conn.CloseNow() }()
 			time.Sleep(1200 * time.Millisecond) // past the service's timeout
-			assert.NoError(t, wsjson.Write(r.Context(), conn, r.Header.Get("Authorization")))
+			// It fails for an attempt that timed out. The caller checks what arrives.
+			_ = wsjson.Write(r.Context(), conn, r.Header.Get("Authorization"))
 		}
 	}))
 	svc, ctx := newPeer(t, api, service.WithBearerToken("k"), service.WithTimeout(time.Second), service.WithMaxRetries(5), service.WithHealthPath("off")), t.Context()

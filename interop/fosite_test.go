@@ -198,7 +198,7 @@ func TestFositeRefusalsAreNamed(t *testing.T) {
 
 func TestFositeTokenIsRenewedBeforeItExpires(t *testing.T) {
 	t.Parallel()
-	issuer := startFosite(t, 5*time.Second)
+	issuer := startFosite(t, 16*time.Second) // the renewal has the last quarter, which must outlast a stall
 	api := issuer.startAPI(t)
 	caller := newPeer(t, api.url, issuer.credentials(headerClient))
 	eventually(t, func(c *assert.CollectT) {
@@ -256,7 +256,7 @@ func TestFositeTokensAreAcceptedInbound(t *testing.T) {
 
 func TestFositeTokenIsRefusedInboundOnceExpired(t *testing.T) {
 	t.Parallel()
-	issuer, ctx := startFosite(t, 4*time.Second), t.Context()
+	issuer, ctx := startFosite(t, 8*time.Second), t.Context()
 	orders := startGuardedApp(t, issuer)
 	require.NoError(t, newPeer(t, orders, issuer.credentials(headerClient), service.WithOAuthAudience("orders")).Get(ctx, "/me", nil))
 

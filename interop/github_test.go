@@ -169,7 +169,8 @@ func TestGitHubSDKMeetsEveryPolicy(t *testing.T) {
 			return newSDK(t, addPeer(t, app, api.URL, service.WithRateLimit(1), service.WithSharedRateLimit(true)), api.URL)
 		}
 		require.NoError(t, replica().getRepo(ctx))
-		require.ErrorIs(t, replica().getRepo(ctx), service.ErrRateLimited)
+		// A replica counts alone if Redis is slow, but only the shared count can refuse its first call.
+		eventually(t, func(c *assert.CollectT) { assert.ErrorIs(c, replica().getRepo(ctx), service.ErrRateLimited) })
 	})
 	t.Run("the concurrency limit", func(t *testing.T) {
 		client, api := scriptedSDK(t, []zerotest.Reply{stall, ok}, service.WithMaxConcurrent(1), service.WithTimeout(waitTimeout))

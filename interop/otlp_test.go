@@ -41,6 +41,7 @@ func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 
 	stock := zerotest.NewApp(t, map[string]string{
 		"APP_NAME": "stock", "LOG_FORMAT": "json", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
+		"OTEL_BSP_SCHEDULE_DELAY": "10",
 	})
 	var calls atomic.Int64
 	stock.Get("/items/{id}", func(ctx *zero.Context) error {
@@ -49,7 +50,7 @@ func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 		}
 		return ctx.JSON(3)
 	})
-	shop := zerotest.NewApp(t, map[string]string{"APP_NAME": "shop", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL})
+	shop := zerotest.NewApp(t, map[string]string{"APP_NAME": "shop", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_BSP_SCHEDULE_DELAY": "10"})
 	toStock := addPeer(t, shop, serve(t, stock), service.WithMaxRetries(1))
 	shop.Get("/cart", func(ctx *zero.Context) error {
 		return toStock.Get(ctx, "/items/7", nil, service.Query("coupon", "hush"))
@@ -58,6 +59,11 @@ func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 	request := httptest.NewRequest(http.MethodGet, "/cart?session=hush", nil)
 	request.Header.Set("Traceparent", "00-"+traceID+"-"+callerSpanID+"-01")
 	require.Equal(t, http.StatusOK, shop.Do(request).Status)
+	// A server's span can end after its response, and Close waits only briefly for the collector.
+	eventually(t, func(c *assert.CollectT) {
+		assert.Len(c, receiver.Spans(), 5)
+		assert.Contains(c, stock.Logs(), traceID)
+	})
 	require.NoError(t, shop.Close(t.Context()))
 	require.NoError(t, stock.Close(t.Context()))
 
@@ -74,5 +80,4 @@ func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 		assert.Equal(t, traceID, s.TraceID().String())
 		assert.NotContains(t, fmt.Sprint(s.Attributes().AsRaw(), s.Status().Message()), "hush", "a query's values stay out of spans")
 	}
-	assert.Contains(t, stock.Logs(), traceID)
 }

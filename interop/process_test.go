@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -66,12 +67,18 @@ func start(t *testing.T, cmd *exec.Cmd) (wait func() error) {
 	return wait
 }
 
+// firstPort and portsTried give each test a port that no other in this process has.
+var (
+	firstPort  = 10000 + rand.N(20000)
+	portsTried atomic.Int32
+)
+
 // freeAddress picks a port below those that the kernel hands out, so that no
 // other test's connection takes it before its program has started.
 func freeAddress(t *testing.T) string {
 	t.Helper()
 	for range 100 {
-		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 10000+rand.N(20000))); err == nil {
+		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", firstPort+int(portsTried.Add(1)))); err == nil {
 			require.NoError(t, listener.Close())
 			return listener.Addr().String()
 		}

@@ -57,7 +57,7 @@ func (l *link) addToxic(t *testing.T, toxic string) {
 
 func TestToxiproxyLatencyFailsOnlyPastTheTimeout(t *testing.T) {
 	t.Parallel()
-	bin := newPeer(t, startLink(t, `{"type": "latency", "attributes": {"latency": 2000}}`).url)
+	bin := newPeer(t, startLink(t, `{"type": "latency", "attributes": {"latency": 4000}}`).url)
 	require.ErrorIs(t, bin.Get(t.Context(), "/get?call=first", nil, service.Timeout(100*time.Millisecond)), service.ErrTimeout)
 
 	var got echo
@@ -115,9 +115,9 @@ func TestToxiproxyCutBodyNeverLooksWhole(t *testing.T) {
 
 func TestToxiproxyTrickleEndsACallButNotAStream(t *testing.T) {
 	t.Parallel()
-	// 20,000 bytes take over 3 s, with no gap near the timeout.
-	link := startLink(t, `{"type": "slicer", "attributes": {"average_size": 100, "delay": 15000}}`)
-	bin := newPeer(t, link.url, service.WithTimeout(2*time.Second))
+	// 20,000 bytes take over 5 s, with no gap near the timeout.
+	link := startLink(t, `{"type": "slicer", "attributes": {"average_size": 100, "delay": 25000}}`)
+	bin := newPeer(t, link.url, service.WithTimeout(4*time.Second))
 	require.ErrorIs(t, bin.Get(t.Context(), "/range/20000", new(echo)), service.ErrTimeout)
 
 	stream, err := bin.Do(t.Context(), http.MethodGet, "/range/20000", nil)
