@@ -432,8 +432,8 @@ func waitUntil(t testing.TB, what string, happened func() bool) {
 
 // withFakeClock runs test on a clock that stands still while a call is on the
 // network, so no stall of the machine can move it. Start servers before it, and
-// make clients in it. They must speak plain HTTP/1.1 to an IP address: an idle
-// connection of http.Transport has a goroutine, which would stop the clock for good.
+// make clients in it, which must dial an IP address. No timer fires while
+// http.Transport has a connection, since its goroutine is always on the network.
 func withFakeClock(t *testing.T, test func(t *testing.T)) { synctest.Test(t, test) }
 
 // retryIfStalled is for a scenario that a pause of the whole process can spoil.

@@ -53,10 +53,12 @@ func TestAnEmptyIdempotencyKeyDoesNotResendOnAReusedConnection(t *testing.T) {
 		for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 			for _, body := range []string{post.body, largeJSON} { // each takes its own transport
 				s := newServer(t, inTurn(answerOK, hangUp))
-				c := newClient(t, s.URL, retrying())
-				charge := request{method: http.MethodPost, body: body, header: http.Header{name: {""}}}
-				send(t.Context(), c, charge).wantStatus(t, 200)
-				send(t.Context(), c, charge).wantError(t)
+				withFakeClock(t, func(t *testing.T) { // http.Transport drops a connection after a stall of 50 ms
+					c := newClient(t, s.URL, retrying().with("RETRY_BASE_MS", "0"))
+					charge := request{method: http.MethodPost, body: body, header: http.Header{name: {""}}}
+					send(t.Context(), c, charge).wantStatus(t, 200)
+					send(t.Context(), c, charge).wantError(t)
+				})
 				s.wantCount(t, 2)
 				wantEqual(t, "connections", s.conns.Load(), 1)
 			}
@@ -319,10 +321,12 @@ func TestAnIdempotentWriteIsResentWhenItsPooledConnectionCloses(t *testing.T) {
 		for _, body := range []string{post.body, largeJSON} { // each takes its own transport
 			for _, write := range []request{{method: "PUT", body: body}, {method: "POST", body: body, header: http.Header{"Idempotency-Key": {"7"}}}} {
 				s := newServer(t, inTurn(answerOK, hangUp, answerOK))
-				c := newClient(t, s.URL, nil)
-				for range 2 {
-					send(t.Context(), c, write).wantStatus(t, 200)
-				}
+				withFakeClock(t, func(t *testing.T) { // http.Transport drops a connection after a stall of 50 ms
+					c := newClient(t, s.URL, nil)
+					for range 2 {
+						send(t.Context(), c, write).wantStatus(t, 200)
+					}
+				})
 				s.wantCount(t, 3)
 				wantEqual(t, "the body", s.last(t).Body, body)
 				wantEqual(t, "the keys", fmt.Sprint(s.last(t).Header["Idempotency-Key"]), fmt.Sprint(write.header["Idempotency-Key"]))

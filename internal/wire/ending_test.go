@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 )
 
@@ -187,7 +188,9 @@ func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
 			b.wantResponse(got, 200, "12")
 			dials := b.dials.Load()
 			b.wantResponse(b.fetch(b.post())(), 200, "")
-			b.wantDials(dials)
+			if b.dials.Load() != dials {
+				return errors.New("the connection was not used again")
+			}
 			return nil
 		})
 	})
@@ -247,17 +250,18 @@ func TestClosingAnUnfinishedBodyDropsTheConnection(t *testing.T) {
 }
 
 func TestClosingAnUnreadBodyThatHasArrivedKeepsTheConnection(t *testing.T) {
-	eachRoute(t, func(b *fixture) {
-		const calls = 20
-		b.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "unread") })
-		for range calls {
-			got := b.send(b.request(http.MethodGet))
-			must(b, got.err)
-			must(b, got.Body.Close())
-		}
-		if dials := b.dials.Load(); dials > calls/2 { // a busy machine can miss drainTime
-			b.Errorf("%d calls took %d connections", calls, dials)
-		}
+	eachRoute(t, func(outer *fixture) {
+		// The bubble's clock stands still while the server listens, so a busy machine cannot miss drainTime.
+		synctest.Test(outer.T, func(t *testing.T) {
+			b := newFixture(t, outer.route)
+			b.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "unread") })
+			for range 20 {
+				got := b.send(b.request(http.MethodGet))
+				must(b, got.err)
+				must(b, got.Body.Close())
+			}
+			b.wantDials(1)
+		})
 	})
 }
 

@@ -13,6 +13,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"runtime/pprof"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -248,8 +251,29 @@ func (p *peer) answer(text string) *peer {
 	p.fixture.Helper()
 	_, err := io.Copy(io.Discard, p.head().Body)
 	must(p.fixture, err)
+	if !p.fixture.direct {
+		awaitWriteLoops()
+	}
 	p.say(text)
 	return p
+}
+
+// awaitWriteLoops returns once http.Transport knows that what it sent is written.
+// It drops a connection whose response ends 50 ms before then, as it can on a busy
+// machine, and has no hook that says when (see its maxWriteWaitBeforeConnReuse).
+func awaitWriteLoops() {
+	busy := func(goroutine string) bool {
+		state, _, _ := strings.Cut(goroutine, "\n")
+		return strings.Contains(goroutine, "(*persistConn).writeLoop") && !strings.Contains(state, "[select") && !strings.Contains(state, "[IO wait")
+	}
+	for {
+		var stacks strings.Builder
+		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 2) // a Builder does not fail
+		if !slices.ContainsFunc(strings.Split(stacks.String(), "\n\n"), busy) {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (p *peer) say(text string) {
