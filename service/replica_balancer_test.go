@@ -162,9 +162,9 @@ func TestFiveFailuresInARowEjectAnEndpointForTenSeconds(t *testing.T) {
 		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 1)
 		wantEqual[any](t, "the logged endpoint", c.lines(t, "ejected")[0]["endpoint"], failing.address())
 
-		time.Sleep(10*time.Second - 1)
+		time.Sleep(10*time.Second - time.Nanosecond)
 		wantEqual(t, "good calls while it is out", c.getMany(t, 20), 20)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantEqual(t, "good calls once it is back, still failing", c.getMany(t, 40), 39)
 		wantEqual(t, "ejections", c.metric(t, ejectionsMetric), 2)
 
