@@ -26,19 +26,24 @@ type replica struct {
 	handler atomic.Value
 }
 
-func (r *replica) become(handler http.HandlerFunc) { r.handler.Store(handler) }
+func (r *replica) setHandler(handler http.HandlerFunc) { r.handler.Store(handler) }
 
-// newReplicas returns n replicas and a client whose base URL refuses connections.
-func newReplicas(t *testing.T, n int, settings keys) ([]*replica, client) {
+// startReplicas returns n replicas and their value of ENDPOINTS.
+func startReplicas(t *testing.T, n int) ([]*replica, string) {
 	replicas, addresses := make([]*replica, n), make([]string, n)
 	for i := range replicas {
 		r := new(replica)
-		r.become(answerOK)
+		r.setHandler(answerOK)
 		r.server = newServer(t, func(w http.ResponseWriter, request *http.Request) { r.handler.Load().(http.HandlerFunc)(w, request) })
 		replicas[i], addresses[i] = r, r.address()
 	}
-	settings["ENDPOINTS"] = strings.Join(addresses, ", ")
-	return replicas, newClient(t, "http://"+refusingAddress(t), settings)
+	return replicas, strings.Join(addresses, ", ")
+}
+
+// newReplicas returns n replicas and a client whose base URL refuses connections.
+func newReplicas(t *testing.T, n int, settings keys) ([]*replica, client) {
+	replicas, endpoints := startReplicas(t, n)
+	return replicas, newClient(t, "http://"+refusingAddress(t), settings.with("ENDPOINTS", endpoints))
 }
 
 // getMany makes n GETs, one after another, and returns how many got a 200.
@@ -102,12 +107,12 @@ func TestBusyEndpointIsPassedOverUntilItsStreamIsClosed(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 3, keys{})
 	for _, r := range replicas {
-		r.become(beginBody(stall))
+		r.setHandler(beginBody(stall))
 	}
 	stream := c.openStream(t.Context(), t)
 	var busy *replica
 	for _, r := range replicas {
-		if r.become(answerOK); r.count() == 1 {
+		if r.setHandler(answerOK); r.count() == 1 {
 			busy = r
 		}
 	}
@@ -121,7 +126,7 @@ func TestRetryTakesAnEndpointThatTheCallHasNotTried(t *testing.T) {
 	eachEntryPoint(t, func(t *testing.T, send entryPoint) {
 		replicas, c := newReplicas(t, 4, keys{"MAX_RETRIES": "3", "RETRY_BASE_MS": "0", "CB_FAILURE_THRESHOLD": "0"})
 		for _, r := range replicas {
-			r.become(answer503)
+			r.setHandler(answer503)
 		}
 		for calls := 1; calls <= 4; calls++ {
 			send(t.Context(), c, request{}).wantStatus(t, 503)
@@ -147,32 +152,35 @@ func TestPostMovesOnFromAnEndpointThatRefusesConnections(t *testing.T) {
 
 func TestFiveFailuresInARowEjectAnEndpointForTenSeconds(t *testing.T) {
 	t.Parallel()
-	replicas, c := newReplicas(t, 2, keys{"CB_FAILURE_THRESHOLD": "1"})
-	sick := replicas[0]
-	sick.become(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
-	c.getUntil(t, "it is ejected", func() bool { return c.metric(t, ejectionsMetric) == 1 })
-	sick.wantCount(t, 10)
-	wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 1)
-	wantEqual[any](t, "the logged endpoint", c.lines(t, "ejected")[0]["endpoint"], sick.address())
+	replicas, endpoints := startReplicas(t, 2)
+	withFakeClock(t, func(t *testing.T) {
+		c := newClient(t, "http://"+refusingAddress(t), keys{"ENDPOINTS": endpoints, "CB_FAILURE_THRESHOLD": "1"})
+		failing := replicas[0]
+		failing.setHandler(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
+		c.getUntil(t, "it is ejected", func() bool { return c.metric(t, ejectionsMetric) == 1 })
+		failing.wantCount(t, 10)
+		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 1)
+		wantEqual[any](t, "the logged endpoint", c.lines(t, "ejected")[0]["endpoint"], failing.address())
 
-	c.SkipTime(7 * time.Second)
-	wantEqual(t, "good calls while it is out", c.getMany(t, 20), 20)
-	c.SkipTime(3 * time.Second)
-	wantEqual(t, "good calls once it is back, still sick", c.getMany(t, 40), 39)
-	wantEqual(t, "ejections", c.metric(t, ejectionsMetric), 2)
+		time.Sleep(10*time.Second - time.Nanosecond)
+		wantEqual(t, "good calls while it is out", c.getMany(t, 20), 20)
+		time.Sleep(time.Nanosecond)
+		wantEqual(t, "good calls once it is back, still failing", c.getMany(t, 40), 39)
+		wantEqual(t, "ejections", c.metric(t, ejectionsMetric), 2)
 
-	sick.become(answerOK)
-	c.SkipTime(10 * time.Second)
-	c.getUntil(t, "it takes its share again", func() bool { return sick.count() > 20 })
-	wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 2)
-	wantEqual(t, "trips", c.metric(t, "app_circuit_open_total"), 0)
+		failing.setHandler(answerOK)
+		time.Sleep(10 * time.Second)
+		c.getUntil(t, "it takes its share again", func() bool { return failing.count() > 20 })
+		wantEqual(t, "endpoints", c.metric(t, endpointsMetric), 2)
+		wantEqual(t, "trips", c.metric(t, "app_circuit_open_total"), 0)
+	})
 }
 
 func TestLateSuccessDoesNotEndAnEjection(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 1, keys{"CB_FAILURE_THRESHOLD": "0"})
 	gate := make(chan struct{})
-	replicas[0].become(inTurn(after(gate, answerOK), answer503))
+	replicas[0].setHandler(inTurn(after(gate, answerOK), answer503))
 	wait := together(1, func(int) { wantEqual(t, "good slow calls", c.getMany(t, 1), 1) })
 	waitUntil(t, "the slow call arrives", func() bool { return replicas[0].count() == 1 })
 	c.getMany(t, 5)
@@ -185,11 +193,11 @@ func TestCallsGoOnWhenEveryEndpointFails(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 2, keys{"CB_FAILURE_THRESHOLD": "0"})
 	for _, r := range replicas {
-		r.become(answer503)
+		r.setHandler(answer503)
 	}
 	c.getMany(t, 30)
 	wantEqual(t, "requests", replicas[0].count()+replicas[1].count(), 30)
-	replicas[1].become(answerOK)
+	replicas[1].setHandler(answerOK)
 	waitUntil(t, "the one that recovered is found", func() bool { return c.getMany(t, 1) == 1 })
 	wantEqual(t, "good calls from then on", c.getMany(t, 20), 20)
 }
@@ -198,7 +206,7 @@ func TestBreakerCountsOnlyFailuresThatEveryEndpointShares(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 3, keys{"CB_FAILURE_THRESHOLD": "2", "MAX_RETRIES": "9", "RETRY_BASE_MS": "0"})
 	for _, r := range replicas {
-		r.become(answer503)
+		r.setHandler(answer503)
 	}
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 503)
 	// The first two are not counted, the next two open it.
@@ -210,11 +218,11 @@ func TestServiceIsHealthyWhileAnyEndpointIs(t *testing.T) {
 	t.Parallel()
 	replicas, c := newReplicas(t, 3, keys{})
 	check, _ := c.HealthCheck()
-	replicas[0].become(stall)
-	replicas[1].become(answer503)
+	replicas[0].setHandler(stall)
+	replicas[1].setHandler(answer503)
 	must(t, check(t.Context()))
-	replicas[0].become(answer503)
-	replicas[2].become(answer503)
+	replicas[0].setHandler(answer503)
+	replicas[2].setHandler(answer503)
 	wantText(t, check(t.Context()), "503")
 }
 
@@ -226,7 +234,7 @@ type zone struct {
 	lookups  atomic.Int64
 }
 
-func newZone(t *testing.T, answer string) *zone {
+func newZone(t *testing.T) *zone {
 	t.Parallel()
 	z := &zone{one: newServer(t, answerOK), two: unstartedServer(t, answerOK)}
 	_, port, _ := net.SplitHostPort(z.one.address())
@@ -237,8 +245,13 @@ func newZone(t *testing.T, answer string) *zone {
 	z.two.Listener.Close()
 	z.two.Listener = listener
 	z.two.Start()
+	return z
+}
+
+// startClient makes the zone's client, whose look-ups give answer until that is changed.
+func (z *zone) startClient(t *testing.T, answer string) {
 	z.answer.Store(answer)
-	z.client = newClient(t, "http://localhost:"+port, keys{"ENDPOINTS": "DNS", "TIMEOUT_MS": "60000"})
+	z.client = newClient(t, strings.Replace(z.one.URL, "127.0.0.1", "localhost", 1), keys{"ENDPOINTS": "DNS", "TIMEOUT_MS": "60000"})
 	z.UseLookup(func(ctx context.Context, host string) ([]string, error) {
 		wantEqual(t, "the name looked up", host, "localhost")
 		answer := z.answer.Load().(string)
@@ -253,51 +266,60 @@ func newZone(t *testing.T, answer string) *zone {
 		time.Sleep(10 * time.Millisecond) // long enough for a call that did not wait to show
 		return strings.Fields(answer), nil
 	})
-	return z
 }
 
 func TestDNSEndpointsFollowTheName(t *testing.T) {
-	z := newZone(t, "127.0.0.2 127.0.0.2")
-	together(10, func(int) { z.getMany(t, 1) })()
-	z.two.wantCount(t, 10)
-	wantEqual(t, "look-ups", z.lookups.Load(), 1)
-	wantEqual(t, "endpoints", z.metric(t, endpointsMetric), 1)
-	wantEqual(t, "Host", "http://"+z.two.last(t).Host, z.url)
+	z := newZone(t)
+	withFakeClock(t, func(t *testing.T) {
+		z.startClient(t, "127.0.0.2 127.0.0.2")
+		together(10, func(int) { z.getMany(t, 1) })()
+		z.two.wantCount(t, 10)
+		wantEqual(t, "look-ups", z.lookups.Load(), 1)
+		wantEqual(t, "endpoints", z.metric(t, endpointsMetric), 1)
+		wantEqual(t, "Host", "http://"+z.two.last(t).Host, z.url)
 
-	conns := z.two.conns.Load()
-	z.answer.Store("127.0.0.1 127.0.0.2")
-	z.SkipTime(5 * time.Second)
-	z.getUntil(t, "the new address gets calls", func() bool { return z.one.count() > 10 })
-	wantEqual(t, "connections to the address that stayed", z.two.conns.Load(), conns)
+		conns := z.two.conns.Load()
+		z.answer.Store("127.0.0.1 127.0.0.2")
+		time.Sleep(5 * time.Second)
+		z.getUntil(t, "the new address gets calls", func() bool { return z.one.count() > 10 })
+		wantEqual(t, "connections to the address that stayed", z.two.conns.Load(), conns)
+	})
 }
 
 func TestIdleClientDoesNotCallAnAddressThatHasGone(t *testing.T) {
-	z := newZone(t, "127.0.0.1")
-	z.getMany(t, 1)
-	z.answer.Store("127.0.0.2")
-	z.SkipTime(time.Minute)
-	z.getMany(t, 1)
-	z.one.wantCount(t, 1)
-	z.two.wantCount(t, 1)
+	z := newZone(t)
+	withFakeClock(t, func(t *testing.T) {
+		z.startClient(t, "127.0.0.1")
+		z.getMany(t, 1)
+		z.answer.Store("127.0.0.2")
+		time.Sleep(time.Minute)
+		z.getMany(t, 1)
+		z.one.wantCount(t, 1)
+		z.two.wantCount(t, 1)
+	})
 }
 
 func TestDNSOutageKeepsTheLastAddresses(t *testing.T) {
-	z := newZone(t, "127.0.0.2")
-	z.getMany(t, 1)
-	for i, trouble := range []string{"fail", "", "hang"} {
-		z.answer.Store(trouble)
-		z.SkipTime(5 * time.Second)
-		wantEqual(t, "good calls", z.getMany(t, 20), 20)
-		waitUntil(t, "the name is looked up again", func() bool { return z.lookups.Load() > int64(i+1) })
-	}
-	z.one.wantCount(t, 0)
-	if len(z.lines(t, "could not look up")) < 2 {
-		t.Errorf("the failures were not logged:\n%s", z.logs())
-	}
+	z := newZone(t)
+	withFakeClock(t, func(t *testing.T) {
+		z.startClient(t, "127.0.0.2")
+		z.getMany(t, 1)
+		for i, trouble := range []string{"fail", "", "hang"} {
+			z.answer.Store(trouble)
+			time.Sleep(5 * time.Second)
+			wantEqual(t, "good calls", z.getMany(t, 20), 20)
+			waitUntil(t, "the name is looked up again", func() bool { return z.lookups.Load() > int64(i+1) })
+		}
+		z.one.wantCount(t, 0)
+		if len(z.lines(t, "could not look up")) < 2 {
+			t.Errorf("the failures were not logged:\n%s", z.logs())
+		}
+	})
 }
 
 func TestBaseURLIsDialledWhileTheFirstLookupHangs(t *testing.T) {
-	z := newZone(t, "hang")
+	z := newZone(t)
+	z.startClient(t, "hang")
 	ctx, cancel := context.WithTimeout(t.Context(), longWait)
 	defer cancel()
 	for range 30 { // too many for each to wait its own second

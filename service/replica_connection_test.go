@@ -30,9 +30,9 @@ func eachProtocol(t *testing.T, test func(t *testing.T, ca *certtest.CA, http2 b
 type tcpRelay struct {
 	url    string
 	target atomic.Pointer[server]
-	// era, when raised, makes the connections made so far lose all that they are sent.
-	era  atomic.Int64
-	open atomic.Int64
+	// generation, when raised, makes the connections made so far lose all that they are sent.
+	generation atomic.Int64
+	open       atomic.Int64
 }
 
 func newTCPRelay(t *testing.T, target *server) *tcpRelay {
@@ -58,12 +58,12 @@ func (r *tcpRelay) join(near net.Conn) {
 	}
 	r.open.Add(1)
 	defer r.open.Add(-1)
-	era, ends := r.era.Load(), [2]net.Conn{near, far}
+	generation, ends := r.generation.Load(), [2]net.Conn{near, far}
 	together(2, func(i int) {
 		defer ends[1-i].Close()
 		chunk := make([]byte, 32<<10)
 		for n, err := ends[i].Read(chunk); err == nil; n, err = ends[i].Read(chunk) {
-			if r.era.Load() == era {
+			if r.generation.Load() == generation {
 				_, _ = ends[1-i].Write(chunk[:n]) // the other direction sees the failure
 			}
 		}
@@ -109,11 +109,11 @@ func TestSilentHTTP2ConnectionIsDroppedAndRedialled(t *testing.T) {
 	t.Parallel()
 	ca := certtest.NewCA(t)
 	relay := newTCPRelay(t, newTLSServer(t, ca, true, answerOK))
-	c := newClient(t, relay.url, keys{"TIMEOUT_MS": "1000", "TLS_CA_FILE": ca.File})
+	c := newClient(t, relay.url, keys{"TIMEOUT_MS": "3000", "TLS_CA_FILE": ca.File})
 	viaVerbs(t.Context(), c, request{}).wantStatus(t, 200)
-	relay.era.Add(1)
-	// Two timeouts of a second are the stated time; with the defaults it would outlast this call.
-	err := c.Get(t.Context(), "/", nil, service.Timeout(longWait/2))
+	relay.generation.Add(1)
+	// It takes two timeouts, 6 s. With the defaults it would take 15 s, and outlast this call.
+	err := c.Get(t.Context(), "/", nil, service.Timeout(12*time.Second))
 	if err == nil || errors.Is(err, service.ErrTimeout) {
 		t.Fatalf("got error %v, want the loss of the connection", err)
 	}
@@ -207,4 +207,16 @@ func TestHostThatARedirectNamesNeverSeesTheClientCertificate(t *testing.T) {
 	origin, leaf := newTLSServer(t, ca, false, answer(302, "", "Location", other.URL)), ca.Issue(t, "client")
 	c := newClient(t, origin.URL, nil, service.WithCAFile(ca.File), service.WithClientCertificate(leaf.CertFile, leaf.KeyFile))
 	wantEqual(t, "certificates shown", viaDo(t.Context(), c, request{}).body, "0")
+}
+
+func TestTheTokenEndpointIsTrustedByThePrivateCAAndSeesTheClientCertificate(t *testing.T) {
+	t.Parallel()
+	ca := certtest.NewCA(t)
+	issuer := unstartedServer(t, issueTokens("3600"))
+	issuer.TLS = &tls.Config{Certificates: []tls.Certificate{ca.Issue(t, "issuer").Pair}, ClientCAs: ca.Pool, ClientAuth: tls.RequireAndVerifyClientCert}
+	issuer.StartTLS()
+	s, leaf := newTLSServer(t, ca, false, answerOK), ca.Issue(t, "client")
+	c := newClient(t, s.URL, nil, oauthAt(issuer), service.WithCAFile(ca.File), service.WithClientCertificate(leaf.CertFile, leaf.KeyFile))
+	must(t, c.Get(t.Context(), "/", nil))
+	wantEqual(t, "the token", s.lastToken(t), "t1")
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 )
 
@@ -77,15 +78,38 @@ func TestCancellationEndsAStalledResponse(t *testing.T) {
 	})
 }
 
+// wantExpiry sends r, which has little time, on p. Its response stalls after start.
+func (p *peer) wantExpiry(r *Request, start string, want error) {
+	b := p.fixture
+	b.Helper()
+	wait, received := b.fetch(r), make(chan bool, 1)
+	go func() {
+		_, err := http.ReadRequest(p.reader)
+		if err == nil {
+			p.say(start)
+		}
+		received <- err == nil
+	}()
+	err := wait().err
+	if errors.Is(err, ErrUnsent) { // on a busy machine, the time can run out first
+		b.wantError(err, want, ErrUnsent)
+		b.transport.Close()
+		if <-received {
+			b.Fatalf("the server got a request whose error, %q, matches ErrUnsent", err)
+		}
+		return
+	}
+	b.wantError(err, want)
+	<-received
+	p.wantClosed()
+	b.wantDials(1)
+}
+
 func TestTimeoutEndsAStalledResponse(t *testing.T) {
 	eachCase(t, stalls, func(b *fixture, start string) {
 		p, r := b.warm(), b.request(http.MethodGet)
 		r.Timeout = shortTimeout
-		wait := b.fetch(r)
-		p.answer(start)
-		b.wantError(wait().err, ErrTimeout)
-		p.wantClosed()
-		b.wantDials(1)
+		p.wantExpiry(r, start, ErrTimeout)
 	})
 }
 
@@ -95,10 +119,7 @@ func TestDeadlineIsNotTheTimeout(t *testing.T) {
 		ctx, cancel := context.WithTimeoutCause(r.Context, shortTimeout, errors.New("the caller's own words"))
 		defer cancel()
 		r.Context = ctx
-		wait := b.fetch(r)
-		p.answer(halfResponse)
-		b.wantError(wait().err, context.DeadlineExceeded)
-		p.wantClosed()
+		p.wantExpiry(r, halfResponse, context.DeadlineExceeded)
 	})
 }
 
@@ -113,27 +134,27 @@ func (b *fixture) withLongerTimeouts(scenario func(timeout time.Duration) error)
 	must(b, err)
 }
 
-// serveDrops sends the bytes of the header Drops, each after the duration in the header Pause.
-func (b *fixture) serveDrops() {
+// serveSlowly sends the bytes of the header Body, each after the duration in the header Pause.
+func (b *fixture) serveSlowly() {
 	b.serve(func(w http.ResponseWriter, r *http.Request) {
 		pause, _ := time.ParseDuration(r.Header.Get("Pause"))
-		for _, drop := range []byte(r.Header.Get("Drops")) {
+		for _, char := range []byte(r.Header.Get("Body")) {
 			w.(http.Flusher).Flush()
 			time.Sleep(pause)
-			_, _ = w.Write([]byte{drop})
+			_, _ = w.Write([]byte{char})
 		}
 	})
 }
 
 func TestTimeoutCoversAWholeBodyButOnlyThePausesOfAStream(t *testing.T) {
-	const drops = "123456789012"
+	const body = "123456789012"
 	eachCase(t, map[string]bool{"whole": false, "streamed": true}, func(b *fixture, streamed bool) {
-		b.serveDrops()
+		b.serveSlowly()
 		b.withLongerTimeouts(func(timeout time.Duration) error {
-			r := b.request(http.MethodGet, Field{"Drops", drops}, Field{"Pause", (timeout / 8).String()})
+			r := b.request(http.MethodGet, Field{"Body", body}, Field{"Pause", (timeout / 8).String()})
 			r.Timeout, r.Streamed = timeout, streamed
 			got := b.fetch(r)()
-			if streamed && got.body == drops || !streamed && got.body != "" && errors.Is(got.err, ErrTimeout) {
+			if streamed && got.body == body || !streamed && got.body != "" && errors.Is(got.err, ErrTimeout) {
 				return nil
 			}
 			return fmt.Errorf("read %q, and then: %w", got.body, got.err)
@@ -155,9 +176,9 @@ func (b *fixture) stream(r *Request) (*peer, result) {
 
 func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
 	eachRoute(t, func(b *fixture) {
-		b.serveDrops()
+		b.serveSlowly()
 		b.withLongerTimeouts(func(timeout time.Duration) error {
-			r := b.request(http.MethodGet, Field{"Drops", "12"}, Field{"Pause", "10ms"})
+			r := b.request(http.MethodGet, Field{"Body", "12"}, Field{"Pause", "10ms"})
 			r.Timeout, r.Streamed = timeout, true
 			got := b.send(r)
 			time.Sleep(timeout * 3 / 2)
@@ -167,7 +188,9 @@ func TestSlowReaderOfAStreamIsNotTimedOut(t *testing.T) {
 			b.wantResponse(got, 200, "12")
 			dials := b.dials.Load()
 			b.wantResponse(b.fetch(b.post())(), 200, "")
-			b.wantDials(dials)
+			if b.dials.Load() != dials {
+				return errors.New("the connection was not used again")
+			}
 			return nil
 		})
 	})
@@ -227,17 +250,18 @@ func TestClosingAnUnfinishedBodyDropsTheConnection(t *testing.T) {
 }
 
 func TestClosingAnUnreadBodyThatHasArrivedKeepsTheConnection(t *testing.T) {
-	eachRoute(t, func(b *fixture) {
-		const calls = 20
-		b.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "unread") })
-		for range calls {
-			got := b.send(b.request(http.MethodGet))
-			must(b, got.err)
-			must(b, got.Body.Close())
-		}
-		if dials := b.dials.Load(); dials > calls/2 { // a busy machine can miss drainTime
-			b.Errorf("%d calls took %d connections", calls, dials)
-		}
+	eachRoute(t, func(outer *fixture) {
+		// The bubble's clock stands still while the server listens, so a busy machine cannot miss drainTime.
+		synctest.Test(outer.T, func(t *testing.T) {
+			b := newFixture(t, outer.route)
+			b.serve(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "unread") })
+			for range 20 {
+				got := b.send(b.request(http.MethodGet))
+				must(b, got.err)
+				must(b, got.Body.Close())
+			}
+			b.wantDials(1)
+		})
 	})
 }
 
