@@ -25,6 +25,7 @@ import (
 
 	"github.com/zero/zero"
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/service"
 	"github.com/zero/zero/zerotest"
 )
@@ -53,7 +54,7 @@ type nginx struct {
 
 // startNginx runs one server block, whose listen directive ends in flags.
 func startNginx(t *testing.T, flags, server string) *nginx {
-	n := &nginx{dir: t.TempDir(), address: freeAddress(t), flags: flags}
+	n := &nginx{dir: t.TempDir(), address: testport.Address(t), flags: flags}
 	cmd := exec.CommandContext(t.Context(), program(t, "nginx", "nginx"), "-e", "stderr", "-p", n.dir, "-c", n.configure(t, server))
 	start(t, cmd)
 	n.process = cmd.Process

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/interop/internal/collector"
 	"github.com/zero/zero/service"
 	"github.com/zero/zero/zerotest"
@@ -37,7 +38,7 @@ func outline(spans []collector.Span, parent string, depth int) (lines []string) 
 func TestCollectorGetsOneTraceAcrossTwoApps(t *testing.T) {
 	t.Parallel()
 	const traceID, callerSpanID = "0123456789abcdef0123456789abcdef", "0123456789abcdef"
-	receiver := collector.Start(t, freeAddress(t))
+	receiver := collector.Start(t, testport.Address(t))
 
 	stock := zerotest.NewApp(t, map[string]string{
 		"APP_NAME": "stock", "LOG_FORMAT": "json", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.URL, "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",

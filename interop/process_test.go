@@ -2,9 +2,7 @@ package interop
 
 import (
 	"bytes"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -12,13 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zero/zero/internal/testport"
 )
 
 // waitTimeout bounds every wait for something that must happen. Only a failing test reaches it.
@@ -65,26 +64,6 @@ func start(t *testing.T, cmd *exec.Cmd) (wait func() error) {
 		}
 	})
 	return wait
-}
-
-// firstPort and portsTried give each test a port that no other in this process has.
-var (
-	firstPort  = 10000 + rand.N(20000)
-	portsTried atomic.Int32
-)
-
-// freeAddress picks a port below those that the kernel hands out, so that no
-// other test's connection takes it before its program has started.
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	for range 100 {
-		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", firstPort+int(portsTried.Add(1)))); err == nil {
-			require.NoError(t, listener.Close())
-			return listener.Addr().String()
-		}
-	}
-	t.Fatal("found no free port on 127.0.0.1")
-	return ""
 }
 
 func awaitPort(t *testing.T, address string) {
@@ -142,7 +121,7 @@ func startExample(t *testing.T, env ...string) example {
 	build.Dir = ".."
 	run(t, build)
 
-	address, metricsAddress := freeAddress(t), freeAddress(t)
+	address, metricsAddress := testport.Address(t), testport.Address(t)
 	cmd := exec.CommandContext(t.Context(), binary)
 	cmd.Dir = ".."
 	cmd.Env = slices.Concat(env, []string{"HTTP_HOST=127.0.0.1", "HTTP_PORT=" + portOf(address), "METRICS_PORT=" + portOf(metricsAddress)})

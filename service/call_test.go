@@ -15,6 +15,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/service"
 )
 
@@ -255,7 +256,7 @@ func TestARequestBodyIsClosedOnceHoweverTheCallEnds(t *testing.T) {
 	must(t, spent.Get(t.Context(), "/", nil))
 	for name, c := range map[string]client{
 		"sent": newClient(t, s.URL, nil), "closed": closed, "refused": spent,
-		"unreachable": newClient(t, "http://"+refusingAddress(t), retrying()),
+		"unreachable": newClient(t, "http://"+testport.Address(t), retrying()),
 	} {
 		first, second := &closeCounter{Reader: oneShot("x")}, &closeCounter{Reader: oneShot("x")}
 		outcomeOf(c.Do(t.Context(), http.MethodPost, "/", first))

@@ -123,20 +123,6 @@ func (s *server) wantCount(t testing.TB, want int) {
 	}
 }
 
-// refusingAddress returns an address that refuses connections until the test
-// listens on it. An open connection keeps other programs from being given it.
-func refusingAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	near, err := net.Dial("tcp", listener.Addr().String())
-	must(t, err)
-	far, err := listener.Accept()
-	must(t, err)
-	t.Cleanup(func() { near.Close(); far.Close() })
-	return listener.Addr().String()
-}
-
 // answer responds with status, body, and headers given as name, value.
 func answer(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/service"
 )
 
@@ -43,7 +44,7 @@ func startReplicas(t *testing.T, n int) ([]*replica, string) {
 // newReplicas returns n replicas and a client whose base URL refuses connections.
 func newReplicas(t *testing.T, n int, settings keys) ([]*replica, client) {
 	replicas, endpoints := startReplicas(t, n)
-	return replicas, newClient(t, "http://"+refusingAddress(t), settings.with("ENDPOINTS", endpoints))
+	return replicas, newClient(t, "http://"+testport.Address(t), settings.with("ENDPOINTS", endpoints))
 }
 
 // getMany makes n GETs, one after another, and returns how many got a 200.
@@ -89,7 +90,7 @@ func TestEndpointsShareCallsUnderTheBaseURLsNameAndCredentials(t *testing.T) {
 			s.StartTLS()
 			servers = append(servers, s)
 		}
-		base := strings.Replace(refusingAddress(t), "127.0.0.1", "localhost", 1)
+		base := strings.Replace(testport.Address(t), "127.0.0.1", "localhost", 1)
 		c := newClient(t, "https://"+base+"/v1", nil,
 			service.WithEndpoints(servers[0].address(), servers[1].address()), service.WithCAFile(ca.File), service.WithAPIKey("key"))
 		for range 40 {
@@ -139,7 +140,7 @@ func TestRetryTakesAnEndpointThatTheCallHasNotTried(t *testing.T) {
 
 func TestPostMovesOnFromAnEndpointThatRefusesConnections(t *testing.T) {
 	t.Parallel()
-	s, dead := newServer(t, answerOK), refusingAddress(t)
+	s, dead := newServer(t, answerOK), testport.Address(t)
 	c := newClient(t, s.URL, keys{"ENDPOINTS": dead + "," + s.address(), "MAX_RETRIES": "1", "RETRY_BASE_MS": "0"})
 	for range 40 {
 		viaVerbs(t.Context(), c, request{method: "POST", body: "1"}).wantStatus(t, 200)
@@ -154,7 +155,7 @@ func TestFiveFailuresInARowEjectAnEndpointForTenSeconds(t *testing.T) {
 	t.Parallel()
 	replicas, endpoints := startReplicas(t, 2)
 	withFakeClock(t, func(t *testing.T) {
-		c := newClient(t, "http://"+refusingAddress(t), keys{"ENDPOINTS": endpoints, "CB_FAILURE_THRESHOLD": "1"})
+		c := newClient(t, "http://"+testport.Address(t), keys{"ENDPOINTS": endpoints, "CB_FAILURE_THRESHOLD": "1"})
 		failing := replicas[0]
 		failing.setHandler(inTurn(answer503, answer503, answer503, answer503, answer(404, ""), answer503))
 		c.getUntil(t, "it is ejected", func() bool { return c.metric(t, ejectionsMetric) == 1 })

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/service"
 )
 
@@ -47,7 +48,7 @@ func TestHedgeGoesElsewhereWinsAndCancelsTheSlowAttempt(t *testing.T) {
 			r.Header.Set("Attempt", fmt.Sprint(attempts.Add(1)))
 			return nil
 		})
-		c := newClient(t, "http://"+refusingAddress(t), keys{"ENDPOINTS": endpoints, "HEDGE_AFTER_MS": "1", "CB_FAILURE_THRESHOLD": "1", "API_KEY": "key"}, number)
+		c := newClient(t, "http://"+testport.Address(t), keys{"ENDPOINTS": endpoints, "HEDGE_AFTER_MS": "1", "CB_FAILURE_THRESHOLD": "1", "API_KEY": "key"}, number)
 		got := send(t.Context(), c, request{})
 		got.wantStatus(t, 200)
 		wantEqual(t, "body", got.body, long)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/service"
 )
 
@@ -84,7 +85,7 @@ func newFaultRun(t *testing.T, seed uint64, protocol string, scale time.Duration
 	}
 	tokens := newServer(t, answer(200, `{"access_token":"t","token_type":"Bearer","expires_in":3600}`, "Content-Type", "application/json"))
 	s.client = newClient(t, url, settings,
-		service.WithEndpoints(append(endpoints, refusingAddress(t))...), service.WithOAuth(tokens.URL, "id", "secret"),
+		service.WithEndpoints(append(endpoints, testport.Address(t))...), service.WithOAuth(tokens.URL, "id", "secret"),
 		service.WithMaxConcurrent(faultMaxConcurrent), service.WithRetryBudget(faultRetryPercent),
 		service.WithRateLimit(faultRate), service.WithRateLimitWindow(faultWindow))
 	return s

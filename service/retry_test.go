@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/testport"
 	"github.com/zero/zero/service"
 )
 
@@ -68,7 +69,7 @@ func TestAnEmptyIdempotencyKeyDoesNotResendOnAReusedConnection(t *testing.T) {
 
 func TestAPostThatNeverLeftIsRetried(t *testing.T) {
 	run := func(t *testing.T, send func(client) outcome) {
-		address := refusingAddress(t)
+		address := testport.Address(t)
 		c := newClient(t, "http://"+address, retrying().with("MAX_RETRIES", "20").with("RETRY_BASE_MS", "50"))
 		wait := together(1, func(int) { send(c).wantStatus(t, 200) })
 		waitUntil(t, "an attempt is refused", func() bool { return len(c.lines(t, "call")) > 0 })

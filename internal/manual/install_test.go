@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -23,6 +22,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/zero/zero/internal/testport"
 )
 
 // The tutorial, done as a new user would: in an empty directory, with zero fetched
@@ -79,13 +80,9 @@ func TestANewUserCanInstallZeroAndRunTheShop(t *testing.T) {
 	run(t, backend, env, "go", "mod", "tidy")
 	run(t, backend, env, "go", "build", "-o", "bin/", "./...")
 
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	free.Close()
-	shop, _ := start(t, backend, "shop", "APP_ENV=demo", "STAND_INS_ADDR="+free.Addr().String())
-	_, token := send(t, http.MethodGet, "http://"+free.Addr().String()+"/token", "", nil)
+	standIns := testport.Address(t)
+	shop, _ := start(t, backend, "shop", "APP_ENV=demo", "STAND_INS_ADDR="+standIns)
+	_, token := send(t, http.MethodGet, "http://"+standIns+"/token", "", nil)
 	header := http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Idempotency-Key": {"first"}}
 	status, body := send(t, http.MethodPost, shop+"/orders", `{"sku":"tea","quantity":2}`, header)
 	var order struct{ Data struct{ ID string } }

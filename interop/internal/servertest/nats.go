@@ -2,12 +2,13 @@ package servertest
 
 import (
 	"fmt"
-	"net"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zero/zero/internal/testport"
 )
 
 // NATS is nats-server with JetStream, in this process. It keeps its port and data across a restart.
@@ -19,11 +20,13 @@ type NATS struct {
 
 // StartNATS runs a server on loopback until the test ends.
 func StartNATS(t *testing.T, options server.Options) *NATS {
-	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
+	port, release, err := testport.Reserve()
+	require.NoError(t, err)
+	t.Cleanup(release)
+	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", port, true, t.TempDir(), true
 	s := &NATS{t: t, options: options}
 	s.Start()
 	t.Cleanup(s.Stop)
-	s.options.Port = s.running.Addr().(*net.TCPAddr).Port
 	return s
 }
 
