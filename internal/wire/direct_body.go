@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-
-	"github.com/zero/zero/internal/buffer"
 )
 
 // wrapBody hands the connection to the response's body, which returns it to the pool.
@@ -17,9 +15,9 @@ func (t *Transport) wrapBody(c *conn, r *Request, response *http.Response) {
 		t.pool.put(c, !response.Close)
 	case r.Streamed && length > 0 && length <= int64(c.reader.Buffered()):
 		// Copying what is already here costs less than a timer and a watch on the context.
-		whole := buffer.Get()
-		_ = whole.Fill(response.Body, length, int(length)) // it has all arrived
-		response.Body = &bufferedBody{whole: whole, rest: whole.Bytes}
+		whole := make([]byte, length)
+		_, _ = io.ReadFull(response.Body, whole)
+		response.Body = &bufferedBody{rest: whole}
 		t.pool.put(c, !response.Close)
 	default:
 		if r.Streamed {
@@ -31,15 +29,12 @@ func (t *Transport) wrapBody(c *conn, r *Request, response *http.Response) {
 
 // A bufferedBody is a whole body that no longer needs its connection.
 type bufferedBody struct {
-	mu    sync.Mutex
-	whole *buffer.Buffer // nil once closed
-	rest  []byte
+	rest   []byte
+	closed atomic.Bool
 }
 
 func (b *bufferedBody) Read(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.whole == nil {
+	if b.closed.Load() {
 		return 0, errBodyClosed
 	}
 	n := copy(p, b.rest)
@@ -50,10 +45,7 @@ func (b *bufferedBody) Read(p []byte) (int, error) {
 }
 
 func (b *bufferedBody) Close() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.whole.Release()
-	b.whole, b.rest = nil, nil
+	b.closed.Store(true)
 	return nil
 }
 
