@@ -184,14 +184,18 @@ func (v *verifier) verify(ctx context.Context, token string) (*identity.Caller, 
 	}
 	keys := v.keys.Current()
 	verified, err := v.verifyWith(keys, token)
-	// Twice, since the first newer set may still be older than the token's key.
-	for tries := 0; tries < 2 && mayNeedNewerKeys(err); tries++ {
-		newer := v.keys.Refresh(ctx, keys)
-		if newer == keys {
-			break
+	if mayNeedNewerKeys(err) {
+		ctx, cancel := context.WithTimeout(ctx, jwks.FetchTimeout)
+		defer cancel()
+		// Twice, since the first newer set may still be older than the token's key.
+		for tries := 0; tries < 2 && mayNeedNewerKeys(err); tries++ {
+			newer := v.keys.Refresh(ctx, keys)
+			if newer == keys {
+				break
+			}
+			keys = newer
+			verified, err = v.verifyWith(keys, token)
 		}
-		keys = newer
-		verified, err = v.verifyWith(keys, token)
 	}
 	if err != nil {
 		return nil, err

@@ -175,10 +175,11 @@ func TestUnknownKeysCauseOneFetchASecond(t *testing.T) {
 }
 
 func TestAKeyPublishedDuringAFetchWorksAtOnce(t *testing.T) {
+	const slowFetch = 100 * time.Millisecond
 	for name, fetchStarts := range map[string]time.Duration{"first": 0, "scheduled": jwks.DefaultInterval + slowFetch} {
 		synctest.Test(t, func(t *testing.T) {
 			issuer := issuertest.New(t, issuertest.NewKey(t, "old"))
-			send := inMemory(guarded(newJWT(t, issuer, func(c *middleware.JWTConfig) { c.Transport = slowIssuer{issuer} })))
+			send := inMemory(guarded(newJWT(t, issuer, func(c *middleware.JWTConfig) { c.Transport = slowIssuer{issuer, slowFetch} })))
 			time.Sleep(fetchStarts + slowFetch/2)
 			key := issuertest.NewKey(t, "new")
 			issuer.Publish(t, key)
@@ -189,13 +190,26 @@ func TestAKeyPublishedDuringAFetchWorksAtOnce(t *testing.T) {
 	}
 }
 
-const slowFetch = 100 * time.Millisecond
+func TestATokenWaitsForKeysNoLongerThanOneFetchMayTake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer := slowIssuer{issuertest.New(t, issuertest.NewKey(t, "a")), jwks.FetchTimeout - time.Second}
+		send := inMemory(guarded(newJWT(t, issuer.Issuer, func(c *middleware.JWTConfig) { c.Transport = issuer })))
+		began := time.Now()
+		send.expect(t, 401, "GET /", bearer(issuertest.NewKey(t, "stranger").Sign(t, nil)))
+		if waited := time.Since(began); waited > jwks.FetchTimeout {
+			t.Errorf("waited %v", waited)
+		}
+	})
+}
 
-// A slowIssuer's response is slowFetch old when it arrives.
-type slowIssuer struct{ *issuertest.Issuer }
+// A slowIssuer's response is as old as its delay when it arrives.
+type slowIssuer struct {
+	*issuertest.Issuer
+	delay time.Duration
+}
 
 func (i slowIssuer) RoundTrip(r *http.Request) (*http.Response, error) {
-	defer time.Sleep(slowFetch)
+	defer time.Sleep(i.delay)
 	return i.Issuer.RoundTrip(r)
 }
 

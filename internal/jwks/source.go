@@ -23,8 +23,9 @@ const (
 	DefaultInterval = 5 * time.Minute
 	// MinInterval is the least time between the fetches that Refresh starts.
 	MinInterval = time.Second
+	// FetchTimeout limits one fetch.
+	FetchTimeout = 5 * time.Second
 
-	fetchTimeout     = 5 * time.Second
 	maxRetryDelay    = 10 * time.Second
 	maxDocumentBytes = 1 << 20
 	maxRedirects     = 5
@@ -164,7 +165,7 @@ func (s *Source) fetch(ctx context.Context) error {
 }
 
 func (s *Source) download(ctx context.Context) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, FetchTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.config.URL, nil)
 	if err != nil {
