@@ -26,7 +26,9 @@ func TestAnOpenBreakerDegradesHealthAndNeverFailsReadiness(t *testing.T) {
 			}
 			awaitHealth(t, health, "200 ", `"status":"UP"`)
 			wantError(t, app.GetService("stock").Get(t.Context(), "/items", nil), "500")
-			awaitHealth(t, health, "200 ", `"status":"DEGRADED","components":{"stock":"DEGRADED"}`)
+			if got := health(); !holdsAll(got, []string{"200 ", `"status":"DEGRADED","components":{"stock":"DEGRADED"}`}) {
+				t.Errorf("got %s", got)
+			}
 		})
 	}
 }

@@ -228,6 +228,7 @@ func TestAConnectionThatNeverAskedDoesNotHoldUpTheDrain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		app := serveInMemory(t, nil, nil)
 		unused := app.dial("")
+		synctest.Wait() // for the server to take it
 		app.beginStop()
 		must(t, unused.SetDeadline(time.Now().Add(time.Second))) // net/http alone waits for 5
 		unused.awaitHangUp()

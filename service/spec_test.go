@@ -124,6 +124,9 @@ func TestTheSpecification(t *testing.T) {
 		}},
 		{statement: "a token is refreshed without a 401", env: envAuth, issuer: issueTokens("1"), check: func(t *testing.T, s specService) {
 			waitUntil(t, "a later token is sent", func() bool { return s.get() == nil && s.api.lastToken(t) != "t1" })
+			if token := s.api.lastToken(t); !strings.HasPrefix(token, "t") {
+				t.Errorf("the later token is %q", token)
+			}
 		}},
 		{statement: "a 401 causes a single refresh and replay", env: envAll, api: answer(401, ""), check: func(t *testing.T, s specService) {
 			wantText(t, s.get(), "status 401")
