@@ -104,12 +104,7 @@ func (tc *tokenCache) replay(c *call, next step) (response, error) {
 		return r, nil
 	}
 	r.bufferBody(c.Timeout)
-	if fetch != nil {
-		select {
-		case <-fetch.Done:
-		case <-c.Context.Done():
-		}
-	}
+	_ = fetch.Wait(c.Context) // the replay finds out whether a new token came
 	if err := c.Context.Err(); err != nil {
 		r.discard()
 		return response{}, c.fail(err)

@@ -104,8 +104,8 @@ func (s *Source) Current() *Set { return s.current.Load() }
 // the caller's key was published, so if it changes nothing Refresh starts
 // another, unless it did so within MinInterval.
 func (s *Source) Refresh(ctx context.Context, known *Set) *Set {
-	if s.Current() == known && wait(ctx, s.refresher.Running()) == nil && s.Current() == known {
-		_ = wait(ctx, s.startUnlessRecent()) // fetch has reported it
+	if s.Current() == known && s.refresher.Running().Wait(ctx) == nil && s.Current() == known {
+		_ = s.startUnlessRecent().Wait(ctx) // fetch has reported it
 	}
 	return s.Current()
 }
@@ -119,18 +119,6 @@ func (s *Source) startUnlessRecent() *refresh.Fetch {
 	}
 	s.lastRefresh = time.Now()
 	return s.refresher.Start(s.fetch)
-}
-
-func wait(ctx context.Context, fetch *refresh.Fetch) error {
-	if fetch == nil {
-		return nil
-	}
-	select {
-	case <-fetch.Done:
-		return fetch.Err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 func (s *Source) fetchOnSchedule(ctx context.Context, fetch *refresh.Fetch) {

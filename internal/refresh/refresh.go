@@ -26,6 +26,19 @@ type Fetch struct {
 	Err     error         // set before Done is closed
 }
 
+// Wait returns f's error, or that of ctx if it ends first. A nil Fetch needs no wait.
+func (f *Fetch) Wait(ctx context.Context) error {
+	if f == nil {
+		return nil
+	}
+	select {
+	case <-f.Done:
+		return f.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // New returns a Refresher with no fetch under way. The caller closes it.
 func New() *Refresher {
 	r := new(Refresher)
