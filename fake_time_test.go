@@ -2,12 +2,12 @@ package zero_test
 
 import (
 	"net"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/zero/zero"
+	"github.com/zero/zero/internal/memorylistener"
 )
 
 // serveInMemory is serve on synctest's clock, which a real socket would stop.
@@ -36,36 +36,16 @@ func listenInMemory(t *testing.T) net.Listener {
 	return newMemoryListener()
 }
 
-type memoryListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
+type memoryListener struct{ *memorylistener.Listener }
 
-func newMemoryListener() *memoryListener {
-	return &memoryListener{conns: make(chan net.Conn), closed: make(chan struct{})}
-}
-
-func (l *memoryListener) Close() error   { l.once.Do(func() { close(l.closed) }); return nil }
-func (l *memoryListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1} }
-
-func (l *memoryListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
+func newMemoryListener() *memoryListener { return &memoryListener{memorylistener.New()} }
 
 // dial connects as if through a proxy, which cuts the connection if the server
 // is quiet for idleTimeout.
 func (l *memoryListener) dial(idleTimeout time.Duration) (net.Conn, error) {
 	server, back := net.Pipe()
-	select {
-	case l.conns <- server:
-	case <-l.closed:
-		return nil, net.ErrClosed
+	if err := l.Offer(server); err != nil {
+		return nil, err
 	}
 	front, client := net.Pipe()
 	go forward(front, back, idleTimeout)

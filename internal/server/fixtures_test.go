@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/zero/zero/internal/certs/certtest"
+	"github.com/zero/zero/internal/memorylistener"
 	"github.com/zero/zero/internal/server"
 )
 
@@ -197,33 +198,14 @@ func check(err error) {
 	}
 }
 
-type pipeListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	close  func()
-}
+type pipeListener struct{ *memorylistener.Listener }
 
-func newPipeListener() *pipeListener {
-	closed := make(chan struct{})
-	return &pipeListener{make(chan net.Conn), closed, sync.OnceFunc(func() { close(closed) })}
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Close() error   { l.close(); return nil }
-func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+func newPipeListener() *pipeListener { return &pipeListener{memorylistener.New()} }
 
 func (l *pipeListener) dial() pipeConn {
 	clientIn, serverOut := net.Pipe()
 	serverIn, clientOut := net.Pipe()
-	l.conns <- pipeConn{serverIn, serverOut}
+	check(l.Offer(pipeConn{serverIn, serverOut}))
 	return pipeConn{clientIn, clientOut}
 }
 
